@@ -1,0 +1,20 @@
+// The CPU that we run on: its instruction sets and its caches.
+#pragma once
+
+#include "convkit.h"
+
+// Worst first, so that the last one available is the default.
+typedef enum { CVK_PORTABLE, CVK_NEON, CVK_AVX2, CVK_AVX512, CVK_ISA_COUNT } cvk_isa;
+
+// Sizes in bytes, as the system reports them; modest guesses where it doesn't.
+typedef struct {
+  int64_t l1, l2;  // data caches of one core
+  int64_t l3;      // the last cache, shared; equal to l2 where there is no third level
+} cvk_caches;
+
+cvk_caches cvk_cpu_caches(void);
+
+// Finds the instruction set called `name`. NULL follows $CONVKIT_ISA, then takes the CPU's best.
+cvk_status cvk_isa_select(const char *name, cvk_isa *isa);
+
+const char *cvk_isa_label(cvk_isa isa);
