@@ -1,0 +1,151 @@
+# Finds out which packages are missing and installs them with apt, or names them where it cannot.
+#
+# A need goes by its Debian package's name. It is probed by trying the thing itself, so that a
+# compiler or a library from anywhere else counts too.
+
+missing_extras=
+apt_is_updated=
+
+# What Meson needs for the library, and for the convkit command with its plots.
+library_needs="gcc libc6-dev meson ninja-build"
+cli_needs="$library_needs g++ pkg-config libbenchmark-dev libcjson-dev python3-matplotlib"
+test_needs="libcmocka-dev zlib1g-dev python3-pytest"
+
+has_header() { echo "#include <$1>" | ${CC:-cc} -E -x c - >/dev/null 2>&1; }
+has_library() { pkg-config --exists "$1" 2>/dev/null; }
+
+# Prints the first Python, 3.10 or later, that has all the named modules. Debian's packages serve
+# /usr/bin/python3, which need not be the first on the PATH.
+find_python() {
+  local python probe='
+import importlib.util, sys
+sys.exit(sys.version_info < (3, 10) or not all(map(importlib.util.find_spec, sys.argv[1:])))'
+  for python in "${CONVKIT_PYTHON:-python3}" "${CONVKIT_PYTHON:-/usr/bin/python3}"; do
+    if "$python" -c "$probe" "$@" >/dev/null 2>&1; then
+      command -v "$python"
+      return
+    fi
+  done
+  return 1
+}
+
+is_present() {
+  local cc=${CC:-cc} cxx=${CXX:-c++}
+  case $1 in
+    gcc) has_command "${cc%% *}" ;;
+    g++) has_command "${cxx%% *}" ;;
+    libc6-dev) has_header stdio.h ;;
+    ninja-build) has_command ninja ;;
+    libbenchmark-dev) has_library benchmark ;;
+    libcjson-dev) has_library libcjson ;;
+    libcmocka-dev) has_library cmocka ;;
+    zlib1g-dev) has_header zlib.h ;;
+    libdnnl-dev) has_header dnnl.h ;;
+    libopenblas-openmp-dev) ! is_debian && has_library openblas ;; # Debian has a pthreads one too
+    likwid) has_command likwid-bench ;;
+    python3-matplotlib) find_python matplotlib >/dev/null ;;
+    python3-pytest) find_python matplotlib pytest >/dev/null ;;
+    python3-venv) find_python ensurepip >/dev/null ;;
+    dataset-fashion-mnist) [[ -d /usr/share/datasets/fashion-mnist ]] ;;
+    qemu-user) has_command qemu-aarch64 ;;
+    *) has_command "$1" ;;
+  esac || [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
+}
+
+# Homebrew's name for a need, or nothing if it has none.
+homebrew_name() {
+  case $1 in
+    gcc | g++ | libc6-dev | zlib1g-dev | likwid | dataset-fashion-mnist) ;;
+    ninja-build) echo ninja ;;
+    pkg-config) echo pkgconf ;;
+    libbenchmark-dev) echo google-benchmark ;;
+    libcjson-dev) echo cjson ;;
+    libcmocka-dev) echo cmocka ;;
+    libdnnl-dev) echo onednn ;;
+    libopenblas-openmp-dev) echo openblas ;;
+    python3-matplotlib) echo python-matplotlib ;;
+    python3-pytest) echo pytest ;;
+    python3-venv) echo python ;;
+    clang-*-14) echo llvm@14 ;;
+    *) echo "$1" ;;
+  esac
+}
+
+is_debian() { has_command apt-get && [[ $(uname -s) == Linux ]]; }
+
+missing_among() {
+  local need missing=
+  for need in $1; do
+    is_present "$need" || missing="$missing $need"
+  done
+  echo "${missing# }"
+}
+
+# Tells the user how to install some packages themselves.
+advise() {
+  local need formula formulae=
+  if is_debian; then
+    echo "    sudo apt-get install $1"
+  elif [[ $(uname -s) == Darwin ]]; then
+    for need in $1; do
+      formula=$(homebrew_name "$need")
+      formulae="$formulae${formula:+ $formula}"
+    done
+    case " $1 " in *" gcc "* | *" g++ "* | *" libc6-dev "*) echo "    xcode-select --install" ;; esac
+    [[ -z $formulae ]] || echo "    brew install$formulae"
+  else
+    echo "    your system's packages for what Debian calls: $1"
+  fi >&2
+}
+
+# sudo may ask for a password only where someone can answer.
+can_install() {
+  is_debian || return
+  [[ $(id -u) != 0 ]] || return 0
+  has_command sudo || return
+  sudo -n true 2>/dev/null || { [[ -t 0 ]] && say "To install $1, sudo needs your password." && sudo -v; }
+}
+
+apt_get() {
+  local command=(env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=120 "$@")
+  [[ $(id -u) == 0 ]] || command=(sudo "${command[@]}")
+  logged apt "${command[@]}"
+}
+
+# apt_install NEEDED EXTRAS: extras that this release or processor lacks are left out.
+apt_install() {
+  local extra packages=$1
+  # One unreachable source fails the update, yet the others may have all that we need.
+  [[ $apt_is_updated ]] || apt_get update || true
+  apt_is_updated=yes
+  for extra in $2; do
+    if apt-cache show "$extra" 2>/dev/null | grep '^Version' >/dev/null; then
+      packages="${packages:+$packages }$extra"
+    fi
+  done
+  [[ $packages ]] || return 0
+  say "Installing with apt: $packages"
+  # shellcheck disable=SC2086 # a list of words
+  apt_get install -y --no-install-recommends $packages
+}
+
+# require NEEDS [EXTRAS]: installs what is missing. Stops without a need; goes on without an extra.
+require() {
+  local missing
+  missing=$(missing_among "$1")
+  missing_extras=$(missing_among "${2:-}")
+  if [[ $missing$missing_extras ]] && can_install "$missing${missing:+ }$missing_extras"; then
+    apt_install "$missing" "$missing_extras" || true
+    hash -r
+    missing=$(missing_among "$missing")
+    missing_extras=$(missing_among "$missing_extras")
+  fi
+  if [[ $missing ]]; then
+    say "These packages are missing, and could not be installed from here:"
+    advise "$missing${missing_extras:+ }$missing_extras"
+    die 1 "install them, then run this again"
+  elif [[ $missing_extras ]]; then
+    say "Going on without $missing_extras, so the study will be less complete."
+    advise "$missing_extras"
+  fi
+}

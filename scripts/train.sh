@@ -1,0 +1,12 @@
+# ./run train [options]: builds the training program and runs it.
+
+run_train() {
+  local word data=dataset-fashion-mnist
+  for word in "$@"; do
+    case $word in --data | --data=* | -h | --help) data= ;; esac
+  done
+  require "$library_needs pkg-config zlib1g-dev $data"
+  configure train -Dautograd=enabled -Dcli=disabled -Dtests=disabled
+  build train
+  exec "$root/build/train/lessons/train/convkit-train" "$@"
+}
