@@ -1,0 +1,75 @@
+// Every strategy on every instruction set, in all three passes, against the fp64 reference.
+// Each trial also checks that outputs are overwritten whole, that nothing else is written, that
+// nothing outside a buffer is read, and that 4-byte alignment is enough.
+#include <inttypes.h>
+
+#include "tests/support/edge_cases.h"
+#include "tests/support/families.h"
+
+static void sweep_family(const char *test, family kind) {
+  const int64_t count = setting_number("COUNT", small_run() ? 40 : 200);
+  const int64_t first = setting_number("CASE", 0);
+  for (int64_t i = first; i < first + count; i++) {
+    rng r = case_stream(test, i);
+    const scenario setup = random_scenario(kind, small_run() ? 3e5 : 3e6, &r);
+    sweep_scenario(&(sweep){.test = test}, i, &setup);
+  }
+}
+
+TEST(any_shape) { sweep_family(__func__, ANY_SHAPE); }
+
+TEST(three_by_three) { sweep_family(__func__, THREE_BY_THREE); }
+
+TEST(pointwise) { sweep_family(__func__, POINTWISE); }
+
+TEST(depthwise) { sweep_family(__func__, DEPTHWISE); }
+
+TEST(small_groups) { sweep_family(__func__, SMALL_GROUPS); }
+
+TEST(stems) { sweep_family(__func__, STEM); }
+
+// Large enough to cross the edges of cache blocks and to be split between threads.
+TEST(mid_size) {
+  const int64_t count = setting_number("COUNT", small_run() ? 6 : 60);
+  const int64_t first = setting_number("CASE", 0);
+  for (int64_t i = first; i < first + count; i++) {
+    rng r = case_stream(__func__, i);
+    const scenario setup = random_scenario((family)(i % FAMILY_COUNT), small_run() ? 2e7 : 2e8, &r);
+    sweep_scenario(&(sweep){.test = __func__}, i, &setup);
+  }
+}
+
+TEST(edge_cases) {
+  const double most = small_run() ? 3e6 : QUICK_EDGE_CASE;
+  sweep_edge_cases(&(sweep){.test = __func__, .naive_limit = most}, -1, most);
+}
+
+// A strategy that declined everything would pass all of the above.
+TEST(every_strategy_got_many_cases) {
+  if (run_is_narrowed()) skip();
+  const int64_t enough = small_run() ? 3 : 25;
+  for (size_t i = 0; cvk_strategy_name(i); i++) {
+    for (cvk_pass pass = CVK_FORWARD; pass <= CVK_BACKWARD_WEIGHTS; pass++) {
+      const int64_t plain = trials_of(i, pass, false);
+      const int64_t transposed = trials_of(i, pass, true);
+      print_message("%-12s %-16s %5" PRId64 " plain, %4" PRId64 " transposed\n",
+                    cvk_strategy_name(i), pass_name(pass), plain, transposed);
+      assert_true(plain >= enough && transposed >= enough);
+    }
+  }
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(any_shape),
+      cmocka_unit_test(three_by_three),
+      cmocka_unit_test(pointwise),
+      cmocka_unit_test(depthwise),
+      cmocka_unit_test(small_groups),
+      cmocka_unit_test(stems),
+      cmocka_unit_test(mid_size),
+      cmocka_unit_test(edge_cases),
+      cmocka_unit_test(every_strategy_got_many_cases),
+  };
+  return RUN_TESTS(tests);
+}

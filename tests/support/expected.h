@@ -1,0 +1,30 @@
+// What an output should hold: exact values for all of its elements, or for an even sample of them.
+#pragma once
+
+#include "tests/support/reference.h"
+#include "tests/support/tensor.h"
+
+// The promised bounds on the relative L2 error.
+#define DEFAULT_TOLERANCE 1e-5
+#define NAMED_TOLERANCE 1e-4
+
+typedef struct {
+  int64_t index;
+  exact_sum sum;
+} sample;
+
+typedef struct {
+  sample *samples;
+  int64_t count;
+  double low, high;  // the clamp; errors are relative to the sums before it
+  bool sums_cancel;  // then they are relative to the magnitudes
+} expected;
+
+// Picks as many elements as the reference can afford, given the terms in each. They are spread
+// evenly, so that no block or tile escapes. The caller fills in their sums.
+expected expected_create(int64_t elements, double terms_each, rng *r);
+void expected_destroy(expected *e);
+
+// Fails unless all of `got` is finite, its surroundings are untouched, and the samples are within
+// the tolerance. Returns the relative L2 error.
+double expect_close(const char *name, const tensor *got, const expected *e, double tolerance);

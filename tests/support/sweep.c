@@ -1,0 +1,108 @@
+#include "tests/support/sweep.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { MOST_STRATEGIES = 32 };
+static int64_t trial_counts[MOST_STRATEGIES][3][2];
+
+int64_t trials_of(size_t strategy_index, cvk_pass pass, bool transposed) {
+  return trial_counts[strategy_index][pass][transposed];
+}
+
+outputs trial_run(trial *t) {
+  const bool own_workspace = one_in(&t->random, 8);
+  const outputs out = outputs_create(t->problem, own_workspace ? NULL : t->plan, &t->random);
+  expect_ok(problem_run(t->problem, t->plan, &out));
+  return out;
+}
+
+void expect_right_answer(trial *t) {
+  outputs out = trial_run(t);
+  problem_check(t->problem, &out, t->tolerance);
+  outputs_destroy(&out);
+}
+
+static const char *label(const char *strategy) { return strategy ? strategy : "default"; }
+
+static void announce(const sweep *s, int64_t index, const trial *t) {
+  static const char *const residuals[] = {"no", "a separate", "an in-place"};
+  const scenario *setup = &t->problem->setup;
+  set_context(
+      "  %s\n  %s bias, %s residual, %" PRId64
+      " threads, runs as %s\n"
+      "Repeat with:\n  CONVKIT_TEST_NAME=%s CONVKIT_TEST_SEED=%" PRId64
+      " CONVKIT_TEST_CASE=%" PRId64
+      " CONVKIT_TEST_PASS=%s CONVKIT_TEST_STRATEGY=%s CONVKIT_TEST_ISA=%s%s\n",
+      describe_layer(&setup->desc).text, setup->bias ? "a" : "no", residuals[setup->residual],
+      t->options.threads, t->plan ? cvk_plan_strategy(t->plan) : "(no plan yet)", s->test,
+      setting_number("SEED", 1), index, pass_name(t->problem->pass), label(t->options.strategy),
+      t->options.isa, small_run() ? " CONVKIT_TEST_SIZE=small" : "");
+}
+
+// Returns false if the strategy declined.
+static bool run_trial(const sweep *s, int64_t index, const problem *p, cvk_options options) {
+  static const int64_t thread_counts[] = {1, 2, 3, 7, 64};
+  rng r = random_branch(case_stream(s->test, index), label(options.strategy), p->pass);
+  r = random_branch(r, options.isa, 0);
+  options.threads = s->threads ? s->threads : RANDOM_PICK(&r, thread_counts);
+  options.training = one_in(&r, 4);
+
+  trial t = {p, options, NULL, options.strategy ? NAMED_TOLERANCE : DEFAULT_TOLERANCE, r};
+  announce(s, index, &t);
+  t.plan = problem_plan(p, &options);
+  if (!t.plan) return false;
+  announce(s, index, &t);
+  if (options.strategy && strcmp(cvk_plan_strategy(t.plan), options.strategy) != 0) {
+    fail_because("a named strategy fell back to another");
+  }
+  assert_string_equal(cvk_plan_isa(t.plan), options.isa);
+  (s->check ? s->check : expect_right_answer)(&t);
+  cvk_plan_destroy(t.plan);
+  return true;
+}
+
+// Naive is slow and has no vector code, so it gets small layers and one instruction set.
+static bool worth_trying(const sweep *s, const problem *p, const char *strategy, size_t isa_index) {
+  if (!selected("STRATEGY", label(strategy))) return false;
+  if (!selected("ISA", cvk_isa_name(isa_index))) return false;
+  const bool first_isa = isa_index == 0 || setting("ISA");
+  if (strcmp(label(strategy), "naive") != 0) return first_isa || !s->best_isa_only;
+  const double limit = s->naive_limit > 0 ? s->naive_limit : small_run() ? 3e5 : 3e6;
+  return first_isa && multiply_adds(&p->setup.desc) <= limit;
+}
+
+static void sweep_problem(const sweep *s, int64_t index, const problem *p) {
+  cvk_options options = CVK_OPTIONS_INIT;
+  size_t strategy = 0;
+  do {  // the NULL that ends the list stands for the default
+    assert_true(strategy < MOST_STRATEGIES);
+    options.strategy = cvk_strategy_name(strategy);
+    bool served = false;
+    for (size_t isa = 0; cvk_isa_name(isa); isa++) {
+      options.isa = cvk_isa_name(isa);
+      if (worth_trying(s, p, options.strategy, isa)) served |= run_trial(s, index, p, options);
+    }
+    trial_counts[strategy++][p->pass][p->setup.desc.transposed != 0] += served;
+  } while (options.strategy);
+}
+
+void sweep_scenario(const sweep *s, int64_t index, const scenario *setup) {
+  if (setting_number("CASE", index) != index) return;
+  for (cvk_pass pass = CVK_FORWARD; pass <= CVK_BACKWARD_WEIGHTS; pass++) {
+    if (!selected("PASS", pass_name(pass))) continue;
+    rng r = random_branch(case_stream(s->test, index), "inputs", pass);
+    problem p = problem_create(setup, pass, &r);
+    if (s->prepare) s->prepare(&p, &r);
+    problem_solve(&p, &r);
+    sweep_problem(s, index, &p);
+    problem_destroy(&p);
+  }
+  set_context("%s", "");
+}
+
+void sweep_layers(const sweep *s, const char *const *layers) {
+  for (int64_t i = 0; layers[i]; i++) {
+    sweep_scenario(s, i, &(scenario){.desc = parse_layer(layers[i]), .bias = true});
+  }
+}

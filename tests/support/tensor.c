@@ -1,0 +1,123 @@
+#include "tests/support/tensor.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "tests/support/harness.h"
+
+// A signalling NaN: arithmetic would quieten it, so even "gap += 0" leaves a trace.
+static const uint32_t MARK = 0x7fa5a5a5;
+
+// Wide enough that a stray access several rows away still lands in it.
+enum { GUARD_BYTES = 1 << 20 };
+
+static int64_t floats_spanned(extent shape) {
+  return element_count(shape) == 0 ? 0 : (shape.rows - 1) * shape.stride + shape.columns;
+}
+
+static bool all_marked(const void *begin, const void *end) {
+  uint32_t difference = 0;
+  for (const uint32_t *word = begin; word < (const uint32_t *)end; word++) {
+    difference |= *word ^ MARK;
+  }
+  return difference == 0;
+}
+
+static float *row(const tensor *t, int64_t index) { return t->data + index * t->shape.stride; }
+
+static int64_t row_count(const tensor *t) { return t->data ? t->shape.rows : 0; }
+
+placement random_placement(rng *r) {
+  static const placement choices[] = {AGAINST_END, AGAINST_END, AGAINST_START, MISALIGNED};
+  return RANDOM_PICK(r, choices);
+}
+
+tensor tensor_create(extent shape, placement where) {
+  tensor t = {.shape = shape};
+  const size_t used = (size_t)floats_spanned(shape) * sizeof(float);
+  if (used == 0) return t;
+
+  const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+  t.bytes = (used + sizeof(float) + page - 1) / page * page;
+  char *mapping =
+      mmap(NULL, GUARD_BYTES + t.bytes + GUARD_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0);
+  if (mapping == MAP_FAILED || mprotect(mapping + GUARD_BYTES, t.bytes, PROT_READ | PROT_WRITE)) {
+    fail_because("cannot map %zu bytes", t.bytes);
+  }
+  t.pages = mapping + GUARD_BYTES;
+  uint32_t *words = (uint32_t *)t.pages;
+  for (size_t i = 0; i < t.bytes / sizeof MARK; i++) words[i] = MARK;
+
+  const size_t offsets[] = {
+      [AGAINST_END] = t.bytes - used, [AGAINST_START] = 0, [MISALIGNED] = sizeof(float)};
+  t.data = (float *)(t.pages + offsets[where]);
+  return t;
+}
+
+static float draw(distribution kind, rng *r) {
+  const float unit = random_unit(r);
+  if (kind == ONE_SIGNED) return unit;
+  const float centred = 2 * unit - 1;
+  return kind == ZERO_MEAN ? centred : copysignf(0.25F, centred) + 0.75F * centred;
+}
+
+tensor tensor_random(extent shape, distribution kind, rng *r) {
+  const tensor t = tensor_create(shape, random_placement(r));
+  for (int64_t i = 0; i < row_count(&t); i++) {
+    for (int64_t j = 0; j < shape.columns; j++) row(&t, i)[j] = draw(kind, r);
+  }
+  return t;
+}
+
+void tensor_destroy(tensor *t) {
+  if (t->pages) munmap(t->pages - GUARD_BYTES, GUARD_BYTES + t->bytes + GUARD_BYTES);
+  *t = (tensor){.data = NULL};
+}
+
+void tensor_fill(const tensor *t, float value) {
+  for (int64_t i = 0; i < row_count(t); i++) {
+    for (int64_t j = 0; j < t->shape.columns; j++) row(t, i)[j] = value;
+  }
+}
+
+void tensor_copy(const tensor *to, const tensor *from) {
+  for (int64_t i = 0; i < row_count(to); i++) {
+    memcpy(row(to, i), row(from, i), (size_t)to->shape.columns * sizeof(float));
+  }
+}
+
+void tensor_freeze(const tensor *t) {
+  if (t->pages) assert_int_equal(mprotect(t->pages, t->bytes, PROT_READ), 0);
+}
+
+bool tensor_surroundings_intact(const tensor *t) {
+  if (!t->data) return true;
+  const void *gap = t->pages;
+  for (int64_t i = 0; i < t->shape.rows; i++) {
+    if (!all_marked(gap, row(t, i))) return false;
+    gap = row(t, i) + t->shape.columns;
+  }
+  return all_marked(gap, t->pages + t->bytes);
+}
+
+bool tensor_untouched(const tensor *t) {
+  return !t->data || all_marked(t->pages, t->pages + t->bytes);
+}
+
+bool tensor_same_bits(const tensor *a, const tensor *b) {
+  const size_t bytes = (size_t)a->shape.columns * sizeof(float);
+  for (int64_t i = 0; i < row_count(a); i++) {
+    if (memcmp((const char *)row(a, i), (const char *)row(b, i), bytes) != 0) return false;
+  }
+  return true;
+}
+
+int64_t tensor_first_non_finite(const tensor *t) {
+  for (int64_t i = 0; i < row_count(t); i++) {
+    for (int64_t j = 0; j < t->shape.columns; j++) {
+      if (!isfinite(row(t, i)[j])) return i * t->shape.columns + j;
+    }
+  }
+  return -1;
+}
