@@ -46,7 +46,6 @@ is_present() {
     python3-matplotlib) find_python matplotlib >/dev/null ;;
     python3-pytest) find_python matplotlib pytest >/dev/null ;;
     python3-venv) find_python ensurepip >/dev/null ;;
-    dataset-fashion-mnist) [[ -d /usr/share/datasets/fashion-mnist ]] ;;
     qemu-user) has_command qemu-aarch64 ;;
     *) has_command "$1" ;;
   esac || [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]

@@ -1,0 +1,114 @@
+"""How ./run passes the user's words on, and what it leaves behind."""
+
+import pytest
+from mock_machine import STUDY_PACKAGES, Machine
+
+
+@pytest.fixture
+def machine(tmp_path):
+    return Machine(tmp_path, STUDY_PACKAGES)
+
+
+def test_help_installs_and_builds_nothing(tmp_path):
+    machine = Machine(tmp_path)
+    result = machine.run("--help")
+    assert result.returncode == 0
+    assert "./run train" in result.stdout
+    assert machine.calls("apt-get") == machine.calls("meson") == []
+
+
+def test_the_default_study_is_resnet18_and_gemm_in_one_report(machine):
+    assert machine.run().returncode == 0
+    bench, gemm, report = machine.calls("convkit")
+    results = f"{machine.checkout}/results"
+    assert bench[:-1] == ["bench", "resnet18", "--json"]
+    assert gemm[:-1] == ["gemm", "--json"]
+    assert report == ["report", f"{results}/bench.json", f"{results}/gemm.json", "-o", results]
+
+
+def test_a_relative_source_is_read_from_the_users_folder(machine):
+    assert machine.run("my layers.csv").returncode == 0
+    saved = (machine.checkout / "results/bench.json").read_text()
+    assert saved == f"bench my layers.csv in {machine.elsewhere}\n"
+
+
+@pytest.mark.parametrize(
+    ("words", "bench", "gemm"),
+    [
+        ("--batch 8", "resnet18 --batch 8", ""),
+        ("--batch 8 vgg16", "--batch 8 vgg16", ""),
+        ("vgg16 unet --counters", "vgg16 unet --counters", ""),
+        ("--threads=1 --isa avx2", "resnet18 --threads 1 --isa avx2", "--threads 1 --isa avx2"),
+    ],
+)
+def test_options_reach_the_commands_that_know_them(machine, words, bench, gemm):
+    assert machine.run(*words.split()).returncode == 0
+    assert [call[1:-2] for call in machine.calls("convkit")[:2]] == [bench.split(), gemm.split()]
+
+
+def test_an_option_without_its_value_is_refused(machine):
+    result = machine.run("vgg16", "--batch")
+    assert result.returncode == 2
+    assert "--batch needs a value" in result.stderr
+
+
+def test_the_user_can_choose_where_results_go(machine):
+    assert machine.run("--report", "my report", "--json", "mine.json").returncode == 0
+    assert (machine.elsewhere / "my report/index.html").exists()
+    assert (machine.elsewhere / "mine.json").exists()
+    assert not (machine.checkout / "results").exists()
+
+
+def test_the_closing_advice_can_be_pasted_into_a_shell(machine):
+    advice = machine.run("my layers.csv", "in=3,out=8").stdout.split("directly:\n")[1]
+    machine.run("-c", advice.splitlines()[2], command="bash")
+    report = f"{machine.checkout}/results"
+    assert machine.calls("convkit") == [["bench", "my layers.csv", "in=3,out=8", "--report", report]]
+
+
+def test_bad_input_leaves_the_last_results_whole(machine):
+    machine.run("vgg16")
+    assert machine.run("bad-source").returncode == 2
+    assert "vgg16" in (machine.checkout / "results/bench.json").read_text()
+    assert len(machine.calls("convkit")) == 1
+
+
+def test_a_wrong_result_is_reported_and_fails_the_run(machine):
+    assert machine.run("wrong-result").returncode == 1
+    assert (machine.checkout / "results/index.html").exists()
+
+
+def test_an_interrupted_study_reports_what_it_finished_and_no_older_gemm(machine):
+    machine.run("vgg16")
+    assert machine.run("interrupted").returncode == 130
+    _, report = machine.calls("convkit")
+    assert report[:-2] == ["report", f"{machine.checkout}/results/bench.json"]
+
+
+def test_a_failed_build_shows_the_compilers_words(machine):
+    result = machine.run(BUILD_FAILS="yes")
+    assert result.returncode == 1
+    assert "error: no such type" in result.stderr
+    assert machine.calls("convkit") == []
+
+
+def test_the_build_is_configured_again_only_when_something_changed(tmp_path):
+    machine = Machine(tmp_path, STUDY_PACKAGES - {"likwid"})
+    machine.run(USER_ID="1000")
+    machine.run(USER_ID="1000")
+    assert machine.calls("meson") == []
+    machine.run(USER_ID="0")  # installs likwid
+    assert len(machine.calls("meson")) == 1
+
+
+def test_it_works_through_a_symbolic_link(machine):
+    (machine.elsewhere / "study").symlink_to("../my checkout/run")
+    assert machine.run(command="./study").returncode == 0
+    assert (machine.checkout / "results/index.html").exists()
+
+
+@pytest.mark.parametrize("suite", ["MESON_TEST_STATUS", "PYTEST_STATUS"])
+def test_either_failing_suite_fails_the_tests_and_both_run(machine, suite):
+    assert machine.run("test", **{suite: "1"}).returncode == 1
+    assert any(call[0] == "test" for call in machine.calls("meson"))
+    assert any(call[:2] == ["-m", "pytest"] for call in machine.calls("python"))
