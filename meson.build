@@ -15,4 +15,50 @@ public_includes = include_directories('include')
 internal_includes = include_directories('.', 'include')
 
 library_sources = files(
+  'conv/choose.c',
+  'conv/layer.c',
+  'conv/naive.c',
+  'conv/phases.c',
+  'conv/plan.c',
+  'conv/run.c',
+  'core/cpu.c',
+  'core/error.c',
+  'core/memory.c',
+  'core/strategy.c',
+  'core/target.c',
+  'core/threads.c',
+  'gemm/sum.c',
 )
+
+# Compiled once. The shared library exports the public names alone; the bench and the tests link
+# the static one, to reach the rest.
+static_convkit = static_library(
+  'convkit',
+  library_sources,
+  include_directories: internal_includes,
+  dependencies: [libm, openmp, threads],
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+  install: true,
+)
+shared_convkit = shared_library(
+  'convkit',
+  link_whole: static_convkit,
+  dependencies: [libm, openmp, threads],
+  version: meson.project_version(),
+  install: true,
+)
+install_headers('include/convkit.h')
+
+convkit_dep = declare_dependency(
+  link_with: shared_convkit,
+  include_directories: public_includes,
+  dependencies: libm,
+)
+convkit_internal_dep = declare_dependency(
+  link_with: static_convkit,
+  include_directories: internal_includes,
+  dependencies: [libm, openmp, threads],
+)
+
+subdir('tests')

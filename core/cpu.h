@@ -18,3 +18,8 @@ cvk_caches cvk_cpu_caches(void);
 cvk_status cvk_isa_select(const char *name, cvk_isa *isa);
 
 const char *cvk_isa_label(cvk_isa isa);
+
+// Floats in one vector.
+static inline int cvk_isa_lanes(cvk_isa isa) {
+  return isa == CVK_AVX512 ? 16 : isa == CVK_AVX2 ? 8 : 4;
+}

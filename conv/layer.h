@@ -1,0 +1,15 @@
+// From the caller's description to a checked shape.
+#pragma once
+
+#include "convkit.h"
+#include "core/shape.h"
+
+typedef struct {
+  // The plain convolution. For a transposed layer it is the one being transposed: its input is
+  // the caller's y, and its output the caller's x.
+  cvk_shape shape;
+  bool transposed;
+  float clamp_min, clamp_max;
+} cvk_layer;
+
+cvk_status cvk_layer_from(const cvk_conv_desc *desc, cvk_layer *layer);

@@ -1,0 +1,65 @@
+// Small things that every part of the library uses: compiler hints and integer arithmetic.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// A kernel is an inline function of its tile's size. Called with constants, its loops over the
+// tile unroll completely and its arrays of sums become registers.
+#define CVK_INLINE static inline __attribute__((always_inline))
+#define CVK_NOINLINE static __attribute__((noinline))
+#ifdef __clang__
+#define CVK_UNROLL _Pragma("clang loop unroll(full)")
+#else
+#define CVK_UNROLL _Pragma("GCC unroll 32")
+#endif
+
+enum { CVK_LINE_BYTES = 64, CVK_LINE_FLOATS = 16 };  // a cache line, and the widest vector
+
+static inline int64_t cvk_min(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t cvk_max(int64_t a, int64_t b) { return a > b ? a : b; }
+static inline int64_t cvk_clamp(int64_t value, int64_t low, int64_t high) {
+  return cvk_min(cvk_max(value, low), high);
+}
+
+// For a >= 0 and b > 0.
+static inline int64_t cvk_ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+static inline int64_t cvk_round_up(int64_t a, int64_t b) { return cvk_ceil_div(a, b) * b; }
+
+// The integers from `begin` up to, but without, `end`.
+typedef struct {
+  int64_t begin, end;
+} cvk_range;
+
+static inline int64_t cvk_length(cvk_range range) { return range.end - range.begin; }
+
+// Block `index` of `total` things cut into blocks of `size`. The last may be short.
+static inline cvk_range cvk_block(int64_t total, int64_t size, int64_t index) {
+  return (cvk_range){index * size, cvk_min(total, (index + 1) * size)};
+}
+
+// Share `index` of `total` things dealt into `shares` whose sizes differ by one at most.
+static inline cvk_range cvk_share(int64_t total, int64_t shares, int64_t index) {
+  const int64_t size = total / shares, extra = total % shares;
+  const int64_t begin = index * size + cvk_min(index, extra);
+  return (cvk_range){begin, begin + size + (index < extra)};
+}
+
+// A block size, a multiple of `unit`, that cuts `total` into as few blocks as `limit` would, but
+// evenly: 260 with a limit of 256 gives 130, and not 256 and a remnant of 4.
+static inline int64_t cvk_even_block(int64_t total, int64_t limit, int64_t unit) {
+  const int64_t units = cvk_max(1, cvk_ceil_div(total, unit));
+  return cvk_ceil_div(units, cvk_ceil_div(units, cvk_max(1, limit / unit))) * unit;
+}
+
+// The i in [0, count) for which start + i * step lies in [0, size). It answers the one question
+// that padding asks: which taps, or which outputs, read real input?
+static inline cvk_range cvk_inside(int64_t start, int64_t step, int64_t count, int64_t size) {
+  cvk_range range = {0, count};
+  if (start < 0) range.begin = cvk_min(count, cvk_ceil_div(-start, step));
+  if (start + (count - 1) * step >= size)
+    range.end = start < size ? cvk_ceil_div(size - start, step) : 0;
+  range.end = cvk_max(range.begin, range.end);
+  return range;
+}

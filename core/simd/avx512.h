@@ -1,0 +1,56 @@
+// The operations of core/simd/vector.h in AVX-512F: 32 registers of 16 floats.
+#pragma once
+
+#ifdef CVK_EMULATE_AVX512
+#include CVK_EMULATE_AVX512
+#endif
+
+typedef __m512 vec;
+enum { LANES = 16, REGISTERS = 32 };
+
+CVK_INLINE vec vec_all(float x) { return _mm512_set1_ps(x); }
+CVK_INLINE vec vec_load(const float *p) { return _mm512_loadu_ps(p); }
+CVK_INLINE void vec_store(float *p, vec v) { _mm512_storeu_ps(p, v); }
+CVK_INLINE vec vec_add(vec a, vec b) { return _mm512_add_ps(a, b); }
+CVK_INLINE vec vec_sub(vec a, vec b) { return _mm512_sub_ps(a, b); }
+CVK_INLINE vec vec_mul(vec a, vec b) { return _mm512_mul_ps(a, b); }
+CVK_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm512_fmadd_ps(a, b, c); }
+
+CVK_INLINE vec vec_load_part(const float *p, int n) {
+  return _mm512_maskz_loadu_ps((__mmask16)((1U << n) - 1), p);
+}
+CVK_INLINE void vec_store_part(float *p, vec v, int n) {
+  _mm512_mask_storeu_ps(p, (__mmask16)((1U << n) - 1), v);
+}
+
+// These instructions return their second operand when either is NaN.
+CVK_INLINE vec vec_clamp(vec v, vec min, vec max) {
+  return _mm512_min_ps(max, _mm512_max_ps(min, v));
+}
+
+CVK_INLINE vec vec_shuffle(vec v, const int32_t *from) {
+  return _mm512_permutexvar_ps(_mm512_loadu_si512(from), v);
+}
+
+// Transposes each 4x4 block, and then the 4x4 matrix of blocks.
+CVK_INLINE void vec_transpose(vec v[LANES]) {
+  vec t[LANES];
+  CVK_UNROLL
+  for (int i = 0; i < LANES; i += 4) {
+    const vec a = _mm512_unpacklo_ps(v[i], v[i + 1]), b = _mm512_unpacklo_ps(v[i + 2], v[i + 3]);
+    const vec c = _mm512_unpackhi_ps(v[i], v[i + 1]), d = _mm512_unpackhi_ps(v[i + 2], v[i + 3]);
+    t[i] = _mm512_shuffle_ps(a, b, 0x44), t[i + 1] = _mm512_shuffle_ps(a, b, 0xee);
+    t[i + 2] = _mm512_shuffle_ps(c, d, 0x44), t[i + 3] = _mm512_shuffle_ps(c, d, 0xee);
+  }
+  CVK_UNROLL
+  for (int i = 0; i < 4; i++) {
+    const vec a = _mm512_shuffle_f32x4(t[i], t[i + 4], 0x44);
+    const vec b = _mm512_shuffle_f32x4(t[i + 8], t[i + 12], 0x44);
+    const vec c = _mm512_shuffle_f32x4(t[i], t[i + 4], 0xee);
+    const vec d = _mm512_shuffle_f32x4(t[i + 8], t[i + 12], 0xee);
+    v[i] = _mm512_shuffle_f32x4(a, b, 0x88), v[i + 4] = _mm512_shuffle_f32x4(a, b, 0xdd);
+    v[i + 8] = _mm512_shuffle_f32x4(c, d, 0x88), v[i + 12] = _mm512_shuffle_f32x4(c, d, 0xdd);
+  }
+}
+
+#include "core/simd/common.h"

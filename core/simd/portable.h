@@ -1,0 +1,46 @@
+// The operations of core/simd/vector.h for any CPU, in the compiler's generic vectors of 4 floats.
+// They become SSE2 on x86-64, and scalar code where there is nothing better.
+#pragma once
+
+typedef float vec __attribute__((vector_size(16)));
+enum { LANES = 4, REGISTERS = 16 };
+
+CVK_INLINE vec vec_all(float x) { return (vec){x, x, x, x}; }
+CVK_INLINE vec vec_add(vec a, vec b) { return a + b; }
+CVK_INLINE vec vec_sub(vec a, vec b) { return a - b; }
+CVK_INLINE vec vec_mul(vec a, vec b) { return a * b; }
+CVK_INLINE vec vec_fma(vec a, vec b, vec c) { return a * b + c; }
+
+CVK_INLINE vec vec_load(const float *p) {
+  vec v;
+  memcpy(&v, p, sizeof v);
+  return v;
+}
+CVK_INLINE void vec_store(float *p, vec v) { memcpy(p, &v, sizeof v); }
+
+CVK_INLINE vec vec_load_part(const float *p, int n) {
+  return (vec){p[0], n > 1 ? p[1] : 0, n > 2 ? p[2] : 0, 0};
+}
+CVK_INLINE void vec_store_part(float *p, vec v, int n) {
+  p[0] = v[0];
+  if (n > 1) p[1] = v[1];
+  if (n > 2) p[2] = v[2];
+}
+
+CVK_INLINE vec vec_clamp(vec v, vec min, vec max) {
+  typedef int32_t bits __attribute__((vector_size(16)));
+  const bits low = v<min, high = v> max;
+  return (vec)(((bits)min & low) | ((bits)max & high) | ((bits)v & ~(low | high)));
+}
+
+CVK_INLINE vec vec_shuffle(vec v, const int32_t *from) {
+  return (vec){v[from[0]], v[from[1]], v[from[2]], v[from[3]]};
+}
+
+CVK_INLINE void vec_transpose(vec v[LANES]) {
+  const vec a = v[0], b = v[1], c = v[2], d = v[3];
+  CVK_UNROLL
+  for (int i = 0; i < LANES; i++) v[i] = (vec){a[i], b[i], c[i], d[i]};
+}
+
+#include "core/simd/common.h"

@@ -1,0 +1,67 @@
+// The vector type and operations in which every kernel is written, once.
+//
+// A file of kernels is a template: core/simd/each_isa.h includes it once per instruction set, with
+// ISA(name) standing for name_avx2, name_neon and so on. The names below follow it to the
+// definitions in that set's header, such as core/simd/avx2.h.
+#pragma once
+
+#include <string.h>
+
+#include "core/base.h"
+#include "core/cpu.h"
+#include "core/store.h"
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#ifdef CVK_EMULATE_AVX512  // for testing the AVX-512 kernels on a CPU that lacks it
+#define CVK_AVX512_FEATURES "avx2,fma"
+#else
+#define CVK_AVX512_FEATURES "avx512f,avx2,fma"
+#endif
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
+// clang-format off
+#define vec             ISA(vec)
+#define LANES           ISA(LANES)            // floats in a vec
+#define REGISTERS       ISA(REGISTERS)        // vecs that the CPU holds
+#define vec_all         ISA(vec_all)          // (x): x in every lane
+#define vec_load        ISA(vec_load)         // (p)
+#define vec_store       ISA(vec_store)        // (p, v)
+#define vec_load_part   ISA(vec_load_part)    // (p, n): 0 < n < LANES floats, then zeros
+#define vec_store_part  ISA(vec_store_part)   // (p, v, n): neither touches memory past those n
+#define vec_add         ISA(vec_add)
+#define vec_sub         ISA(vec_sub)
+#define vec_mul         ISA(vec_mul)
+#define vec_fma         ISA(vec_fma)          // (a, b, c): a * b + c
+#define vec_clamp       ISA(vec_clamp)        // (v, min, max): NaN stays NaN
+#define vec_shuffle     ISA(vec_shuffle)      // (v, from): lane i is lane from[i] of v
+#define vec_transpose   ISA(vec_transpose)    // (v[LANES]): in place, as a square matrix
+#define vec_load_some   ISA(vec_load_some)    // as the _part ones, but n may reach LANES or more
+#define vec_store_some  ISA(vec_store_some)
+// clang-format on
+
+// Compiles what lies between them for more features than the rest of the file. Choosing them here
+// and not by compiler flags lets the whole library build as one file with a plain `cc -O2`.
+#define CVK_PRAGMA(text) _Pragma(#text)
+#ifdef __clang__
+#define CVK_BEGIN_TARGET(features) \
+  CVK_PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))
+#define CVK_END_TARGET() CVK_PRAGMA(clang attribute pop)
+#else
+#define CVK_BEGIN_TARGET(features) CVK_PRAGMA(GCC push_options) CVK_PRAGMA(GCC target(features))
+#define CVK_END_TARGET() CVK_PRAGMA(GCC pop_options)
+#endif
+
+// The initialiser of an array, indexed by cvk_isa, of each instruction set's `name`.
+#if defined(__x86_64__)
+#define CVK_BY_ISA(name) \
+  { [CVK_PORTABLE] = &name##_portable, [CVK_AVX2] = &name##_avx2, [CVK_AVX512] = &name##_avx512 }
+#elif defined(__aarch64__)
+#define CVK_BY_ISA(name) \
+  { [CVK_PORTABLE] = &name##_portable, [CVK_NEON] = &name##_neon }
+#else
+#define CVK_BY_ISA(name) \
+  { [CVK_PORTABLE] = &name##_portable }
+#endif

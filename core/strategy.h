@@ -1,0 +1,92 @@
+// The record that a strategy fills in. A strategy decides how to cut a pass into tasks and how to
+// do one task. It never allocates and never starts a thread: the plan does both for it.
+#pragma once
+
+#include "core/shape.h"
+#include "core/target.h"
+
+// How one pass over one shape is cut up, and what that costs.
+typedef struct {
+  int64_t tasks;
+  // A weight gradient sums over all pixels. To share that out, and to keep rounding errors from
+  // piling up, the pixels are cut into parts: every task runs once per part, each part writes its
+  // own copy of dw, and the plan adds the copies. Other passes leave this at 1.
+  int64_t parts;
+  int64_t scratch_floats;  // that one task needs
+  int64_t pack_tasks, packed_floats;
+
+  // The strategy's own block sizes, which only it reads.
+  int vectors;  // across its register tile
+  int64_t block_pixels, block_channels, block_terms, block_inner;
+
+  // The model, summed over all tasks; see core/cost.h.
+  double flops, cycles, pack_cycles, reread_floats, error;
+} cvk_schedule;
+
+// What is done to a sum as it is stored: y = clamp(sum + bias + residual).
+typedef struct {
+  const float *bias;      // or NULL; may be read a vector past its end
+  const float *residual;  // or NULL
+  bool clamps;
+  float min, max;
+} cvk_fusion;
+
+typedef struct {
+  const cvk_shape *shape;
+  const cvk_schedule *schedule;
+  cvk_isa isa;
+  int64_t index, part;
+
+  //                       forward    backward-data    backward-weights
+  const float *source;   //   x            dy                 x
+  const float *operand;  //   the packed weights              dy
+  float *result;         //   y            dx                 this part's dw
+  cvk_fusion fusion;
+  float *scratch;  // this task's alone; starts on a cache line
+} cvk_task;
+
+typedef struct {
+  // Fills in a schedule that starts as zeros and one part. Sums must be ordered in a way that
+  // doesn't depend on target->threads, unless they are those of a weight gradient.
+  void (*plan)(const cvk_shape *shape, const cvk_target *target, cvk_schedule *schedule);
+  // Does one of the pack_tasks: `source` is the caller's weights and `result` the packed ones.
+  void (*pack)(const cvk_task *task);
+  void (*run)(const cvk_task *task);
+} cvk_method;
+
+typedef struct {
+  char text[200];
+} cvk_reason;
+
+typedef struct {
+  const char *name;
+  // Whether it can serve a layer, and if not, what it needs. NULL serves all.
+  bool (*accepts)(const cvk_shape *layer, const cvk_target *target, cvk_reason *needs);
+  const cvk_method *forward;
+  // NULL computes dx with the forward method, on flipped weights; see conv/phases.h.
+  const cvk_method *backward_data;
+  const cvk_method *backward_weights;
+} cvk_strategy;
+
+// The store, one value at a time, for code without vectors; core/simd/store.h has the fast one.
+static inline float cvk_fused_start(const cvk_task *task, int64_t pixel, int64_t channel) {
+  const cvk_fusion *f = &task->fusion;
+  const float bias = f->bias ? f->bias[channel] : 0;
+  return f->residual ? bias + f->residual[pixel * task->shape->residual_pitch + channel] : bias;
+}
+static inline float cvk_fused_clamp(const cvk_fusion *f, float value) {
+  return value < f->min ? f->min : value > f->max ? f->max : value;  // NaN passes through
+}
+
+// Writes the extents of the caller's axes as "5x5", for a reason. `field` is an offsetof(cvk_axis).
+const char *cvk_extents_text(const cvk_shape *shape, size_t field, char text[static 64]);
+
+// The parts for a weight gradient with `tasks` tasks a part, which adds `blocks` blocks of pixels
+// into each element of a dw of `floats` floats.
+int64_t cvk_choose_parts(const cvk_target *target, int64_t tasks, int64_t blocks, int64_t floats);
+
+// The relative rounding error of a sum of `terms` terms added in blocks of `block`.
+double cvk_sum_error(int64_t terms, int64_t block);
+
+// The share of all taps of all outputs that read real input, and not padding.
+double cvk_real_tap_share(const cvk_shape *shape);

@@ -1,0 +1,52 @@
+// What a plan is made for: the caller's options, resolved against this machine.
+#include "core/target.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "core/error.h"
+#include "core/threads.h"
+
+const char *cvk_version(void) { return CVK_VERSION; }
+
+cvk_status cvk_read_struct(const char *name, const void *theirs, void *ours, size_t our_size,
+                           size_t least_size) {
+  enum { MOST_BYTES = 4096 };  // more than this is an uninitialised struct, not a newer one
+  const size_t size = *(const size_t *)theirs;
+  if (size < least_size || size > MOST_BYTES || size % sizeof(size_t) != 0)
+    return cvk_fail(CVK_INVALID,
+                    "%s.struct_size (%zu) is not a size that it ever had; start from "
+                    "its CVK_..._INIT",
+                    name, size);
+  for (size_t i = our_size; i < size; i++)  // fields that are added later default to zero
+    if (((const char *)theirs)[i] != 0)
+      return cvk_fail(CVK_UNSUPPORTED,
+                      "%s.struct_size (%zu) comes from a newer convkit than " CVK_VERSION
+                      ", and a newer field is set",
+                      name, size);
+  memcpy(ours, theirs, size < our_size ? size : our_size);
+  return CVK_OK;
+}
+
+cvk_status cvk_target_from(const cvk_options *options, cvk_target *target) {
+  cvk_options o = CVK_OPTIONS_INIT;
+  if (options)
+    CVK_TRY(cvk_read_struct("cvk_options", options, &o, sizeof o, offsetof(cvk_options, strategy)));
+  if (o.threads < 0)
+    return cvk_fail(CVK_INVALID, "threads (%" PRId64 ") must not be negative", o.threads);
+  cvk_isa isa = CVK_PORTABLE;
+  CVK_TRY(cvk_isa_select(o.isa, &isa));
+
+  // Blocks are sized by the caches, and the workspace by the blocks, so odd reports are bounded.
+  const cvk_caches caches = cvk_cpu_caches();
+  *target = (cvk_target){
+      .isa = isa,
+      .lanes = cvk_isa_lanes(isa),
+      .threads = cvk_threads_available(o.threads),
+      .l1 = cvk_clamp(caches.l1, 16 << 10, 128 << 10) / (int64_t)sizeof(float),
+      .l2 = cvk_clamp(caches.l2, 256 << 10, 2 << 20) / (int64_t)sizeof(float),
+      .training = o.training != 0,
+      .strategy = o.strategy,
+  };
+  return CVK_OK;
+}

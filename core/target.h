@@ -1,0 +1,26 @@
+// What a plan is made for: the caller's options, resolved against this machine.
+#pragma once
+
+#include "core/cpu.h"
+
+typedef struct {
+  cvk_isa isa;
+  int lanes;             // floats in a vector
+  int threads;           // to divide the work among
+  int64_t l1, l2;        // floats that one core's caches hold
+  bool training;         // the weights are packed anew for every call
+  const char *strategy;  // the one that the caller named, or NULL
+} cvk_target;
+
+// `options` may be NULL.
+cvk_status cvk_target_from(const cvk_options *options, cvk_target *target);
+
+// Copies a caller's public struct over `ours`, which holds the defaults. The caller may have been
+// compiled against an older header, with fewer fields, or a newer one, with more.
+cvk_status cvk_read_struct(const char *name, const void *theirs, void *ours, size_t our_size,
+                           size_t least_size);
+
+// The cost model's machine: any recent core starts two vector FMAs and two loads in a cycle, an
+// FMA takes four cycles, and one core streams about this many floats a cycle.
+#define CVK_L3_FLOATS_PER_CYCLE 4.0
+#define CVK_MEMORY_FLOATS_PER_CYCLE 1.3

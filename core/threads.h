@@ -1,0 +1,22 @@
+// The library's only source of threads.
+#pragma once
+
+#include "core/base.h"
+
+enum { CVK_MAX_THREADS = 256 };
+
+// The threads to plan for, when the caller asks for `wanted`; 0 follows OpenMP.
+int cvk_threads_available(int64_t wanted);
+
+// How many of the `available` threads are worth waking for `cycles` of work.
+int cvk_threads_worthwhile(int available, double cycles);
+
+// The cycles that a cvk_parallel_for takes, when its tasks add up to `cycles`.
+double cvk_parallel_cycles(int threads, int64_t tasks, double cycles);
+
+// `worker` is below `threads`, and no two tasks that run at once have the same.
+typedef void cvk_task_function(const void *context, int64_t task, int worker);
+
+// Runs every task once, in any order and perhaps serially, so tasks never wait for each other.
+// A worker tends to get neighbouring tasks, which should therefore share data.
+void cvk_parallel_for(int threads, int64_t tasks, cvk_task_function *function, const void *context);
