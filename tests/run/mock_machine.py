@@ -33,7 +33,7 @@ MOCKS = {
     "uname": 'echo "${SYSTEM:-Linux}"',
     "id": 'echo "${USER_ID:-0}"',
     "sudo": '[[ -z $SUDO_REFUSES ]] || exit 1; [[ $1 == -n ]] || exec "$@"',
-    "dpkg-query": '[[ -f $MACHINE/installed/${!#} ]] && printf installed',
+    "dpkg-query": "[[ -f $MACHINE/installed/${!#} ]] && printf installed",
     "apt-cache": '[[ $2 != "$NOT_IN_ARCHIVE" ]] && echo "Version: 1"',
     "apt-get": """
         [[ $3 == "$APT_FAILS" ]] && echo "E: the archive is down" && exit 100
@@ -41,7 +41,7 @@ MOCKS = {
           touch "$MACHINE/installed/$package"
           [[ ! -d $MACHINE/archive/$package ]] || cp "$MACHINE/archive/$package"/* "$MACHINE/bin"
         done""",
-    "cc": 'read -r line; [[ $line == *stdio.h* && -f $MACHINE/installed/libc6-dev ]]',
+    "cc": "read -r line; [[ $line == *stdio.h* && -f $MACHINE/installed/libc6-dev ]]",
     "c++": "",
     "likwid-bench": "",
     "pkg-config": "[[ -f $MACHINE/installed/lib${2#lib}-dev ]]",

@@ -63,7 +63,9 @@ def test_the_closing_advice_can_be_pasted_into_a_shell(machine):
     advice = machine.run("my layers.csv", "in=3,out=8").stdout.split("directly:\n")[1]
     machine.run("-c", advice.splitlines()[2], command="bash")
     report = f"{machine.checkout}/results"
-    assert machine.calls("convkit") == [["bench", "my layers.csv", "in=3,out=8", "--report", report]]
+    assert machine.calls("convkit") == [
+        ["bench", "my layers.csv", "in=3,out=8", "--report", report]
+    ]
 
 
 def test_bad_input_leaves_the_last_results_whole(machine):

@@ -1,0 +1,70 @@
+"""Error against speed: what the arithmetic that Winograd saves costs in rounding."""
+
+from matplotlib.ticker import MaxNLocator
+
+from convkit_plots import scales, style, units
+from convkit_plots.results import Study
+from convkit_plots.sheet import MARGIN, Key, Sheet, dot, strategy_keys
+
+LEFT = 0.55
+
+
+def _point(study: Study) -> str:
+    worst = max(study.results, key=lambda result: result.rel_error)
+    quickest = max(study.results, key=lambda result: result.direct_rate)
+    if not worst.rel_error:
+        return "Every timed result is exact"
+    point = f"{worst.strategy} errs most, by {units.error(worst.rel_error)}"
+    if quickest is worst:
+        return f"{point}, and reaches the highest rate"
+    own = "it" if quickest.strategy == worst.strategy else quickest.strategy
+    error = units.error(quickest.rel_error)
+    return f"{point}; {own} reaches the highest rate with an error of {error}"
+
+
+def draw(study: Study, width: float) -> Sheet | None:
+    results = study.results
+    if not results:
+        return None
+    peak = study.run.machine.peak_flops_per_second / 1e9
+    bounds = sorted({result.error_bound for result in results})
+    peak_line = Key("FMA peak", {"color": style.INK, "linewidth": 1})
+    bound_line = Key(
+        f"largest error that passes: {' or '.join(map(units.error, bounds))}",
+        {"color": style.ALARM, "linewidth": 0.9, "linestyle": (0, (4, 2))},
+    )
+    sheet = Sheet(study, width)
+    sheet.open(
+        _point(study),
+        "error against speed, a dot per layer and contestant",
+        strategy_keys(study),
+        [peak_line, bound_line],
+    )
+
+    height = 3.0 if sheet.is_narrow else 3.8
+    axes = sheet.axes(MARGIN + LEFT, sheet.bottom, sheet.inner - LEFT - 0.1, height)
+    low, high = scales.padded([*(result.rel_error for result in results), *bounds], 1.6)
+    ticks = scales.log_ticks(low, high, most=height / 0.35)
+    exact = low / (high / low) ** 0.08  # a place for zero, below the scale
+    if not all(result.rel_error for result in results):
+        ticks.insert(0, exact)
+    for result in results:
+        y = result.rel_error or exact
+        axes.plot(
+            result.direct_rate / 1e9, y, clip_on=False, **dot(result.strategy, result.estimated)
+        )
+    axes.axvline(peak, zorder=1, **peak_line.line)
+    for bound in bounds:
+        axes.axhline(bound, zorder=1, **bound_line.line)
+
+    fastest = max(result.direct_rate for result in results) / 1e9
+    axes.set(xlim=(0, 1.05 * max(peak, fastest)), yscale="log", ylim=(min([low, *ticks]), high))
+    axes.set(xlabel="speed (direct-equivalent GFLOP/s)", ylabel="error (relative L2, against fp64)")
+    axes.xaxis.set_major_locator(MaxNLocator(int(width * 1.4), steps=[1, 2, 5, 10]))
+    scales.set_ticks(axes.yaxis, ticks, lambda tick: units.error(tick if tick >= low else 0))
+    axes.grid()
+    sheet.bottom += height + 0.42
+    return sheet.close(
+        "Both are measured. Speed credits everyone with the FLOPs of the direct method,",
+        "so a strategy that executes fewer can pass the peak.",
+    )

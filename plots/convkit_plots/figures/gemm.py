@@ -1,0 +1,79 @@
+"""GEMM's rate: a curve over the square sizes, and a row for each of the other shapes."""
+
+from dataclasses import replace
+
+from matplotlib.ticker import MaxNLocator
+
+from convkit_plots import findings, scales, style, units
+from convkit_plots.figures.rows import Row, draw_rows
+from convkit_plots.results import Layer, Study
+from convkit_plots.sheet import MARGIN, Key, Sheet, dot, strategy_keys
+
+LEFT = 0.55
+NOTE = "Measured: 2mnk FLOPs over the median time of one call."
+
+
+def _curve_layers(study: Study) -> list[Layer]:
+    """The square products, if there are enough sizes for a curve."""
+    squares = [layer for layer in study.run.sources[study.source] if layer.square_size]
+    if len({layer.square_size for layer in squares}) < 2:
+        return []
+    return sorted(squares, key=lambda layer: layer.square_size or 0)
+
+
+def _open(study: Study, width: float, what: str) -> tuple[Sheet, Key, float]:
+    """A sheet with its title, the peak's key, and the top of the scale of rates."""
+    peak = study.run.machine.peak_flops_per_second
+    key = Key(f"FMA peak {units.giga(peak)} GFLOP/s", {"color": style.INK, "linewidth": 1})
+    sheet = Sheet(study, width)
+    sheet.open(findings.verdict(study), what, [*strategy_keys(study), key])
+    return sheet, key, 1.05 * max(peak, *(result.direct_rate for result in study.results)) / 1e9
+
+
+def draw_squares(study: Study, width: float) -> Sheet | None:
+    study = replace(study, layers=_curve_layers(study))
+    if not study.results:
+        return None
+    sheet, peak_key, top = _open(study, width, "the rate of square products, by size")
+    height = 2.8 if sheet.is_narrow else 3.8
+    axes = sheet.axes(MARGIN + LEFT, sheet.bottom, sheet.inner - LEFT - 0.1, height)
+    for name in style.in_order(result.strategy for result in study.results):
+        points = [(x.square_size or 0, r) for x in study.layers if (r := x.result(name))]
+        sizes, colour = [size for size, _ in points], style.look(name).colour
+        axes.plot(sizes, [r.direct_rate / 1e9 for _, r in points], color=colour, linewidth=1.3)
+        slowest, quickest = (
+            [r.direct_flops / pick(r.repetitions) / 1e9 for _, r in points] for pick in (max, min)
+        )
+        axes.vlines(sizes, slowest, quickest, color=colour, linewidth=0.8)
+        for size, result in points:
+            axes.plot(size, result.direct_rate / 1e9, clip_on=False, **dot(name, result.estimated))
+    axes.axhline(study.run.machine.peak_flops_per_second / 1e9, **peak_key.line)
+
+    limits = scales.padded((layer.square_size or 0 for layer in study.layers), 1.2)
+    axes.set(xscale="log", xlim=limits, ylim=(0, top))
+    axes.set(xlabel="size (m = n = k, log scale)", ylabel="rate (GFLOP/s)")
+    scales.set_ticks(axes.xaxis, scales.log_ticks(*limits, most=(width - 1) / 0.45, base=2))
+    axes.grid()
+    sheet.bottom += height + 0.42
+    return sheet.close(NOTE, "Vertical lines span the repetitions.")
+
+
+def _row(layer: Layer) -> Row:
+    ours, peer = layer.result("convkit"), findings.fastest_peer(layer)
+    note = units.ratio(peer.seconds / ours.seconds) if ours and peer else ""
+    return Row(layer, [(result, result.direct_rate / 1e9) for result in layer.results], note)
+
+
+def draw_shapes(study: Study, width: float) -> Sheet | None:
+    on_curve = {layer.name for layer in _curve_layers(study)}
+    study = replace(study, layers=[layer for layer in study.layers if layer.name not in on_curve])
+    if not study.results:
+        return None
+    sheet, peak_key, top = _open(study, width, "the rate by shape, m × n × k")
+    rows = [_row(layer) for layer in study.layers]
+    notes = "convkit's speed over the faster peer's" if any(row.note for row in rows) else ""
+    axes, inches = draw_rows(sheet, rows, "rate (GFLOP/s)", notes)
+    axes.axvline(study.run.machine.peak_flops_per_second / 1e9, **peak_key.line)
+    axes.set_xlim(-0.02 * top, top)
+    axes.xaxis.set_major_locator(MaxNLocator(int(inches * 2), steps=[1, 2, 5, 10]))
+    return sheet.close(NOTE)

@@ -1,0 +1,16 @@
+"""The heading of a layer's panel, for the figures that have a panel per layer."""
+
+from convkit_plots import lettering, style
+from convkit_plots.results import Layer
+from convkit_plots.sheet import NORMAL, SMALL, Sheet
+
+HEADING_HEIGHT = 0.38
+
+
+def write_heading(sheet: Sheet, layer: Layer, left: float, top: float, width: float) -> None:
+    uses = f"  ×{layer.count}" if layer.count > 1 else ""
+    room = width - lettering.inches(uses, NORMAL, bold=True)
+    name = lettering.shortened(layer.name, room, NORMAL, bold=True)
+    sheet.text(left, top, name + uses, NORMAL, weight="bold")
+    description = lettering.shortened(layer.description, width, SMALL - 1)
+    sheet.text(left, top + 0.17, description, SMALL - 1, color=style.MUTED)

@@ -1,0 +1,70 @@
+"""Measures, shortens and wraps text, so that labels can be placed where they do not collide."""
+
+from functools import cache
+
+from matplotlib.font_manager import FontProperties, findfont
+from matplotlib.ft2font import FT2Font
+from matplotlib.textpath import TextToPath
+
+# Hinting makes small text in a PNG a little wider than its outlines.
+_SLACK = 1.03
+_PROBE_POINTS = 100
+
+
+def _font(bold: bool) -> FontProperties:
+    return FontProperties(["DejaVu Sans"], weight="bold" if bold else "normal", size=_PROBE_POINTS)
+
+
+@cache
+def _characters() -> frozenset[int]:
+    regular, bold = (FT2Font(findfont(_font(bold))).get_charmap() for bold in (False, True))
+    return frozenset(regular) & frozenset(bold)
+
+
+@cache
+def _advance(character: str, bold: bool) -> float:
+    """A character's width in ems, with its side bearings."""
+    around, bare = (
+        TextToPath().get_text_width_height_descent(text, _font(bold), ismath=False)[0]
+        for text in (f"|{character}|", "||")
+    )
+    return (around - bare) / _PROBE_POINTS
+
+
+def drawable(text: str) -> str:
+    """Spells out the characters that the font lacks, which would all look like the same box."""
+    return "".join(c if ord(c) in _characters() else ascii(c)[1:-1] for c in text)
+
+
+def literal(text: str) -> str:
+    """Text that matplotlib will draw as it is, and not as mathematics between dollar signs."""
+    return "\n".join(map(drawable, text.split("\n"))).replace("$", r"\$")
+
+
+def inches(text: str, points: float, bold: bool = False) -> float:
+    return sum(_advance(c, bold) for c in drawable(text)) * points / 72 * _SLACK
+
+
+def line_height(points: float) -> float:
+    return points * 1.35 / 72
+
+
+def shortened(text: str, width: float, points: float, bold: bool = False) -> str:
+    """Cuts from the middle, since long names tend to differ at their ends."""
+    if inches(text, points, bold) <= width:
+        return text
+    for keep in range(min(len(text) // 2, 100), 0, -1):
+        cut = f"{text[:keep]}…{text[-keep:]}"
+        if inches(cut, points, bold) <= width:
+            return cut
+    return "…"
+
+
+def wrapped(text: str, width: float, points: float, bold: bool = False) -> list[str]:
+    lines: list[str] = []
+    for word in text.split():
+        if lines and inches(f"{lines[-1]} {word}", points, bold) <= width:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(shortened(word, width, points, bold))
+    return lines

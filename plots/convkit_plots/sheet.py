@@ -1,0 +1,172 @@
+"""The frame that all figures share: a title, a key, the body, and a caption with the machine.
+
+Everything is placed in inches from the top left, from the measured size of the text. So a sheet
+grows with what it holds, and can be laid out for a desk or for a phone.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.transforms import Affine2D, BboxTransformTo, ScaledTranslation
+
+from convkit_plots import findings, lettering, style
+from convkit_plots.results import Study
+
+WIDE, NARROW = 10.0, 3.9
+MARGIN, GUTTER = 0.12, 0.22
+SMALL, NORMAL = 8.0, 9.0  # points
+
+RC: dict[Any, Any] = {
+    "font.size": SMALL,
+    "axes.edgecolor": style.MUTED,
+    "axes.labelcolor": style.INK,
+    "axes.linewidth": 0.6,
+    "axes.axisbelow": True,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "grid.color": style.GRID,
+    "grid.linewidth": 0.6,
+    "text.color": style.INK,
+    "text.hinting": "none",
+    "xtick.color": style.MUTED,
+    "ytick.color": style.MUTED,
+    "xtick.major.size": 2.5,
+    "ytick.major.size": 2.5,
+    "svg.hashsalt": "convkit",  # the same results give the same bytes
+}
+
+
+@dataclass(frozen=True)
+class Key:
+    """An entry of the key: its label, and the properties of the line or marker beside it."""
+
+    label: str
+    line: dict[str, Any]
+
+
+def dot(strategy: str, estimated: bool = False) -> dict[str, Any]:
+    """A strategy's marker, hollow for an estimate."""
+    colour, marker = style.look(strategy)
+    return {
+        "linestyle": "none",
+        "marker": marker,
+        "markersize": 6.5,
+        "markerfacecolor": "white" if estimated else colour,
+        "markeredgecolor": colour if estimated else "white",
+        "markeredgewidth": 1.1 if estimated else 0.4,
+    }
+
+
+def strategy_keys(study: Study, without: Iterable[str] = ()) -> list[Key]:
+    results = [result for result in study.results if result.strategy not in without]
+    keys = [
+        Key(findings.contestant_name(study.run, name), dot(name))
+        for name in style.in_order(result.strategy for result in results)
+    ]
+    if any(result.estimated for result in results):
+        keys.append(Key("hollow: an estimate", {**dot("naive", True), "marker": "o"}))
+    return keys
+
+
+class Sheet:
+    def __init__(self, study: Study, width: float) -> None:
+        self.study = study
+        self.width = width
+        self.inner = width - 2 * MARGIN
+        self.figure = Figure(figsize=(width, 1))
+        self.title = ""
+        self.bottom = MARGIN  # of what has been placed so far
+        self._axes: list[tuple[Axes, tuple[float, float, float, float]]] = []
+        # Inches down from the top left corner, wherever the figure's height puts that.
+        corner = ScaledTranslation(0, 1, BboxTransformTo(self.figure.bbox))
+        self._from_top = Affine2D().scale(1, -1) + self.figure.dpi_scale_trans + corner
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.width < WIDE
+
+    def text(self, x: float, top: float, text: str, points: float = SMALL, **how: Any) -> None:
+        baseline = top + points / 72
+        self.figure.text(
+            x, baseline, lettering.literal(text), size=points, transform=self._from_top, **how
+        )
+
+    def paragraph(
+        self, text: str, points: float, bold: bool = False, colour: str = style.INK
+    ) -> None:
+        for line in lettering.wrapped(text, self.inner, points, bold):
+            weight = "bold" if bold else "normal"
+            self.text(MARGIN, self.bottom, line, points, weight=weight, color=colour)
+            self.bottom += lettering.line_height(points)
+
+    def open(self, point: str, what: str, *key_rows: Sequence[Key]) -> None:
+        """Writes the figure's point as its title, what it shows below that, and the key."""
+        subject = findings.subject(self.study)
+        if not self.study.is_whole and not self.study.is_gemm:
+            subject += f", {self.study.layers[0].name} to {self.study.layers[-1].name}"
+        self.title = point
+        self.paragraph(point, 10.5 if self.is_narrow else 12, bold=True)
+        self.bottom += 0.03
+        self.paragraph(f"{subject}: {what}", NORMAL, colour=style.MUTED)
+        self.bottom += 0.08
+        for keys in key_rows:
+            self._key_row(keys)
+        self.bottom += 0.1
+
+    def _key_row(self, keys: Sequence[Key]) -> None:
+        x, row = MARGIN, 0.2
+        for key in keys:
+            sample = 0.12 if key.line.get("linestyle") == "none" else 0.28
+            label = lettering.shortened(key.label, self.inner - 0.4, SMALL)
+            width = sample + 0.06 + lettering.inches(label, SMALL)
+            if x + width > self.width - MARGIN:
+                x, self.bottom = MARGIN, self.bottom + row
+            y = self.bottom + 0.07
+            xs = [x, x + sample / 2, x + sample]
+            self.figure.add_artist(
+                Line2D(xs, [y] * 3, markevery=[1], transform=self._from_top, **key.line)
+            )
+            self.text(x + sample + 0.06, self.bottom, label)
+            x += width + 0.16
+        self.bottom += row if keys else 0
+
+    def axes(self, left: float, top: float, width: float, height: float) -> Axes:
+        axes = self.figure.add_axes((0, 0, 1, 1))
+        self._axes.append((axes, (left, top, width, height)))
+        return axes
+
+    def cells(self, heights: Sequence[float]) -> list[tuple[float, float]]:
+        """Makes room for panels of these heights, row by row. Returns their left and top."""
+        columns, corners = self._columns(len(heights)), []
+        for first in range(0, len(heights), columns):
+            row = heights[first : first + columns]
+            step = self.cell_width(len(heights)) + GUTTER
+            corners += [(MARGIN + i * step, self.bottom) for i in range(len(row))]
+            self.bottom += max(row)
+        return corners
+
+    def cell_width(self, panels: int) -> float:
+        columns = self._columns(panels)
+        return (self.inner - GUTTER * (columns - 1)) / columns
+
+    def _columns(self, panels: int) -> int:
+        return 1 if self.is_narrow else 2 if panels == 4 else min(panels, 3)
+
+    def close(self, *notes: str) -> "Sheet":
+        """Writes the caption, and gives the figure the height that it turned out to need."""
+        self.bottom += 0.05
+        self.paragraph(findings.wrong_results(self.study), SMALL, bold=True, colour=style.ALARM)
+        self.paragraph(" ".join(notes), SMALL, colour=style.MUTED)
+        self.paragraph(findings.conditions(self.study.run), SMALL, colour=style.MUTED)
+        full = math.ceil((self.bottom + MARGIN) * 10) / 10
+        self.figure.set_size_inches(self.width, full)
+        for axes, (left, top, width, height) in self._axes:
+            axes.set_position(
+                (left / self.width, 1 - (top + height) / full, width / self.width, height / full)
+            )
+        return self
