@@ -61,4 +61,8 @@ convkit_internal_dep = declare_dependency(
   dependencies: [libm, openmp, threads],
 )
 
+if not get_option('cli').disabled()
+  subdir('plots')
+endif
+
 subdir('tests')

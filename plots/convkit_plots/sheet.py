@@ -31,6 +31,7 @@ RC: dict[Any, Any] = {
     "axes.spines.right": False,
     "grid.color": style.GRID,
     "grid.linewidth": 0.6,
+    "lines.solid_capstyle": "butt",
     "text.color": style.INK,
     "text.hinting": "none",
     "xtick.color": style.MUTED,

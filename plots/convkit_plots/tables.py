@@ -21,7 +21,7 @@ def _layer_rows(study: Study, layer: Layer, columns: int, counters: bool) -> Mar
     def across(cell: str, *children: str) -> Markup:
         return tag("tr", tag(cell, *children, colspan=str(columns), class_="prose"))
 
-    uses = f" ×{layer.count}" if layer.count > 1 else ""
+    uses = f" (used {layer.count}×)" if layer.count > 1 else ""
     description = "" if layer.description == layer.name else layer.description
     rows = [
         across("th", layer.name, uses, " ", tag("code", description)),

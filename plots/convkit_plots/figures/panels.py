@@ -8,7 +8,7 @@ HEADING_HEIGHT = 0.38
 
 
 def write_heading(sheet: Sheet, layer: Layer, left: float, top: float, width: float) -> None:
-    uses = f"  ×{layer.count}" if layer.count > 1 else ""
+    uses = f" (used {layer.count}×)" if layer.count > 1 else ""
     room = width - lettering.inches(uses, NORMAL, bold=True)
     name = lettering.shortened(layer.name, room, NORMAL, bold=True)
     sheet.text(left, top, name + uses, NORMAL, weight="bold")

@@ -22,7 +22,7 @@ def draw(study: Study, width: float) -> Sheet | None:
     if not study.results:
         return None
     sheet = Sheet(study, width)
-    bar = {"color": style.MUTED, "linewidth": 6, "solid_capstyle": "butt"}
+    bar = {"color": style.MUTED, "linewidth": 6}
     sheet.open(
         findings.wins(study),
         "the time of one call, fastest first",
