@@ -1,0 +1,182 @@
+"""The package as `convkit report` runs it: the folder that it writes, and what it refuses."""
+
+import base64
+import json
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import pytest
+from made_up import document, entries, gemm, report, save, two_layers
+
+KINDS = ("total", "time", "roofline", "speedup", "error", "workspace")
+
+
+class Page(HTMLParser):
+    def __init__(self, folder):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed((folder / "index.html").read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append((tag, dict(attrs)))
+
+    def handle_data(self, data):
+        self.text += data
+
+    def values(self, *names):
+        return [found[name] for _, found in self.tags for name in names if name in found]
+
+
+def page_of(folder, *contents, **environment):
+    files = [save(folder, content, f"{i}.json") for i, content in enumerate(contents)]
+    result = report(*files, "-o", folder / "my report", **environment)
+    assert (result.returncode, result.stderr) == (0, "")
+    return Page(folder / "my report")
+
+
+def only_wrong(**context):
+    """A run with nothing to draw, which is quick to report."""
+    return document(entries("a", "blocked", None), **context)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    page_of(folder, two_layers(), gemm((64, 64, 64), (512, 512, 512)))
+    return folder / "my report"
+
+
+def test_each_figure_is_an_svg_and_a_png(folder):
+    names = [f"net-forward-{kind}" for kind in KINDS] + ["gemm-rate"]
+    files = {f"{name}.{suffix}" for name in names for suffix in ("svg", "png")}
+    assert {path.name for path in folder.iterdir()} == files | {"index.html"}
+    for name in names:
+        assert ElementTree.parse(folder / f"{name}.svg").getroot().tag.endswith("svg")
+        assert (folder / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_page_holds_its_figures_and_needs_nothing_else(folder):
+    page = Page(folder)
+    embedded = {base64.b64decode(address.split(",")[1]) for address in page.values("src")}
+    assert embedded == {path.read_bytes() for path in folder.glob("*.svg")}
+    assert len(page.values("srcset")) == len(page.values("alt")) == len(embedded)
+    anchors = {f"#{name}" for name in page.values("id")}
+    for address in page.values("src", "srcset", "href"):
+        assert address.startswith("data:") or address in anchors
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "net, forward: convkit's default takes 40.0 ms, at 1.40× the speed of onednn.",
+        "winograd-f4 fastest default5.00 ms ±2.0%20050% compute3e-61 MiB",
+        "naive≈1.00 s",
+        "FMA peak100 GFLOP/s",
+        "oneDNN3.9.0",
+        "measured by likwid-bench",
+        "Checked, then timed",
+    ],
+)
+def test_the_page_has_the_verdict_table_machine_and_method(folder, text):
+    assert text in Page(folder).text
+
+
+def test_the_same_results_give_the_same_bytes_whatever_the_users_settings(folder, tmp_path):
+    (tmp_path / "matplotlibrc").write_text("text.usetex: True\nfont.size: 30\nsavefig.bbox: tight")
+    contents = two_layers(), gemm((64, 64, 64), (512, 512, 512))
+    page_of(tmp_path, *contents, MATPLOTLIBRC=str(tmp_path), LC_ALL="C")
+    assert (tmp_path / "my report/index.html").read_bytes() == (folder / "index.html").read_bytes()
+
+
+def test_names_stay_text(tmp_path):
+    name = "<b>$\\frac{$</b> & 卷积"
+    content = document(entries(name + "\x07", "_<u>$x", 20, source="../<q>"))
+    page = page_of(tmp_path, content)
+    assert name + "\\x07" in page.text
+    assert not {"b", "u", "q"} & {tag for tag, _ in page.tags}
+    ElementTree.parse(tmp_path / "my report/q-forward-time.svg")
+
+
+def test_passes_and_repeated_runs_get_sections_of_their_own(tmp_path):
+    passes = ("backward-data", "backward-weights", "train", "train")
+    page = page_of(tmp_path, *(only_wrong(**{"pass": name}) for name in passes))
+    sections = [found["id"] for tag, found in page.tags if tag == "section"]
+    assert sections[:4] == [f"net-{name}" for name in (*passes[:3], "train-run2")]
+
+
+def test_what_spoils_a_run_is_said_before_any_figure(tmp_path):
+    content = only_wrong(complete=False, notices=["The CPU was throttled."])
+    content["context"]["peers"][0] = {"name": "oneDNN", "available": False}
+    content["context"]["peers"][1]["outdated"] = True
+    content["context"]["declined"] = [
+        {"source": "net", "layer": "a", "strategy": "depthwise", "reason": "needs groups"}
+    ]
+    top, rest = page_of(tmp_path, content).text.split("Table", 1)
+    assert "Wrong, and so not timed: blocked on a." in top
+    assert "interrupted" in top
+    assert "oneDNN was not installed" in top
+    assert "OpenBLAS 0.3.30 is outdated" in top
+    assert "The CPU was throttled." in top
+    assert "wrong: error 0.5" in rest
+    assert "depthwise: needs groups" in rest
+
+
+def test_a_run_interrupted_before_its_first_layer_still_gets_a_page(tmp_path):
+    assert "No layer was finished" in page_of(tmp_path, document(complete=False)).text
+
+
+def test_an_empty_batch_is_reported(tmp_path):
+    empty = {"direct_flops": 0, "executed_flops": 0, "rel_error": 0, "bound": "overhead"}
+    content = document(*(entries("a", name, 1e-4, **empty) for name in ("naive", "blocked")))
+    assert "Bound by overhead" in page_of(tmp_path, content).text
+
+
+def test_a_new_report_removes_the_old_ones_figures_and_nothing_else(tmp_path):
+    counted = document(entries("a", "blocked", 20, measured_traffic_bytes=3 * 2**20))
+    assert "19.1 MiB3 MiB" in page_of(tmp_path, counted).text  # modelled beside measured
+    (tmp_path / "my report/mine.png").write_text("mine")
+    page_of(tmp_path, only_wrong())
+    assert {path.name for path in (tmp_path / "my report").iterdir()} == {"index.html", "mine.png"}
+
+
+def changed(**fields):
+    return json.dumps(document([entry | fields for entry in entries("a", "blocked", 20)]))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "the file is empty"),
+        ("name,in_channels\nconv1,3\n", "not a convkit result file"),
+        ("\x89PNG\r\n\x00\xff", "not a convkit result file"),
+        ('{"context": {"num_cpus": 2}, "benchmarks": []}', "not a convkit result file"),
+        ("[" * 100000, "not a convkit result file"),
+        (json.dumps(two_layers(), indent=1)[:2000], "cut short"),
+        (json.dumps(two_layers(format_version=2)), "format_version is 2, but this convkit reads"),
+        (json.dumps(two_layers(ceilings={})), "context.ceilings.peak_flops_per_second is missing"),
+        (json.dumps(two_layers(notices=[7])), "context.notices[0] must be a string, not 7"),
+        (changed(real_time="fast"), 'benchmarks[0].real_time must be a number, not "fast"'),
+        (changed(real_time=0), "benchmarks[0].real_time must be more than 0"),
+        (changed(rel_error=float("nan")), "benchmarks[0].rel_error must be a number"),
+        (changed(workspace_bytes=-1), "benchmarks[0].workspace_bytes must be a number"),
+        (changed(time_unit="days"), 'time_unit must be ns, us, ms or s, not "days"'),
+    ],
+    ids=lambda value: value[:24].encode("unicode_escape").decode(),
+)
+def test_a_bad_file_is_refused_by_name_and_nothing_is_written(tmp_path, content, message):
+    (tmp_path / "bad.json").write_bytes(content.encode("latin-1"))
+    result = report(save(tmp_path, two_layers()), tmp_path / "bad.json", "-o", tmp_path / "out")
+    assert result.returncode == 2
+    assert "bad.json" in result.stderr
+    assert message in result.stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_missing_file_and_a_folder_that_cannot_be_made_are_refused(tmp_path):
+    result = report(tmp_path / "none.json", "-o", tmp_path / "out")
+    assert result.returncode == 2
+    assert "none.json: No such file" in result.stderr
+    good = save(tmp_path, two_layers())
+    result = report(good, "-o", good)
+    assert result.returncode == 2
+    assert "cannot write to" in result.stderr

@@ -1,0 +1,83 @@
+"""Labels never overlap or leave the sheet, at a desk or on a phone."""
+
+import random
+
+import pytest
+from drawing import collisions, sheets, study_of, words
+from made_up import ROOT, document, entries, gemm
+
+from convkit_plots.reader import read_run
+from convkit_plots.sheet import NARROW, WIDE
+from convkit_plots.style import LOOKS
+
+SAMPLES = sorted((ROOT / "tests/samples").glob("*.json"))
+STRATEGIES = [name for name in LOOKS if name not in ("convkit", "openblas")]
+widths = pytest.mark.parametrize("width", [WIDE, NARROW])
+
+
+def scattered(count, name="block{}.conv", strategies=STRATEGIES):
+    """Layers whose figures span many orders of magnitude."""
+    chance = random.Random(count)
+    contestants = []
+    for i in range(count):
+        scale = 10 ** chance.uniform(-4, 3)
+        for strategy in strategies:
+            slow = strategy == "naive"
+            contestants.append(
+                entries(
+                    name.format(i),
+                    strategy,
+                    scale * chance.uniform(11, 60) * (100 if slow else 1),
+                    estimated=slow,
+                    count=chance.choice([1, 2, 12]),
+                    is_default=strategy == "blocked",
+                    direct_flops=scale * 1e9,
+                    executed_flops=scale * 1e9 * chance.uniform(0.25, 1),
+                    intensity=10 ** chance.uniform(-0.5, 3),
+                    rel_error=chance.choice([0, 10 ** chance.uniform(-8, -5)]),
+                    workspace_bytes=chance.choice([0, int(10 ** chance.uniform(2, 9))]),
+                )
+            )
+    return document(*contestants)
+
+
+def assert_tidy(study, width):
+    drawn = list(sheets(study, width))
+    assert drawn
+    assert [(name, found) for name, sheet in drawn if (found := collisions(sheet))] == []
+    return drawn
+
+
+@widths
+@pytest.mark.parametrize("count", [1, 4, 7])
+def test_a_few_layers(tmp_path, count, width):
+    assert_tidy(study_of(tmp_path, scattered(count)), width)
+
+
+def test_a_hundred_layers_go_on_to_more_figures_and_none_is_lost(tmp_path):
+    content = scattered(100, strategies=["naive", "blocked"])
+    drawn = assert_tidy(study_of(tmp_path, content), WIDE)
+    panels = [len(sheet.figure.axes) for name, sheet in drawn if name == "roofline"]
+    assert panels == [25] * 4
+
+
+@widths
+def test_long_names(tmp_path, width):
+    strategies = ["naive", "blocked", "a-plugin-with-" + "W" * 80]
+    content = scattered(3, "/model/encoder/" + "WIDE" * 60 + "/Conv_{}", strategies)
+    content["context"]["machine"]["cpu"] = "A processor with a long name " * 8
+    drawn = assert_tidy(study_of(tmp_path, content), width)
+    assert "nv_2" in words(dict(drawn)["speedup"]), "the ends of names tell them apart"
+
+
+@widths
+def test_gemm_sizes_close_together_and_far_apart(tmp_path, width):
+    sizes = [(n, n, n) for n in (1, 2, 3, 63, 64, 65, 16384)]
+    assert_tidy(study_of(tmp_path, gemm(*sizes, (1, 1000, 512), (100352, 64, 147))), width)
+
+
+@widths
+@pytest.mark.parametrize("sample", SAMPLES, ids=[path.stem for path in SAMPLES])
+def test_real_results(sample, width):
+    for study in read_run(sample).studies:
+        assert_tidy(study, width)
