@@ -12,7 +12,9 @@ _PROBE_POINTS = 100
 
 
 def _font(bold: bool) -> FontProperties:
-    return FontProperties(["DejaVu Sans"], weight="bold" if bold else "normal", size=_PROBE_POINTS)
+    return FontProperties(
+        family="DejaVu Sans", weight="bold" if bold else "normal", size=_PROBE_POINTS
+    )
 
 
 @cache
