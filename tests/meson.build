@@ -3,5 +3,8 @@ if not cmocka.found()
   subdir_done()
 endif
 
+# A plain `meson test` leaves out the slow suite; `meson test --suite slow` runs it.
+add_test_setup('quick', exclude_suites: 'slow', is_default: true)
+
 subdir('support')
 subdir('library')

@@ -4,16 +4,9 @@
 #include <inttypes.h>
 
 #include "tests/support/edge_cases.h"
-#include "tests/support/families.h"
 
 static void sweep_family(const char *test, family kind) {
-  const int64_t count = setting_number("COUNT", small_run() ? 40 : 200);
-  const int64_t first = setting_number("CASE", 0);
-  for (int64_t i = first; i < first + count; i++) {
-    rng r = case_stream(test, i);
-    const scenario setup = random_scenario(kind, small_run() ? 3e5 : 3e6, &r);
-    sweep_scenario(&(sweep){.test = test}, i, &setup);
-  }
+  sweep_random(&(sweep){.test = test}, kind, SMALL_LAYERS, 200);
 }
 
 TEST(any_shape) { sweep_family(__func__, ANY_SHAPE); }
@@ -28,16 +21,7 @@ TEST(small_groups) { sweep_family(__func__, SMALL_GROUPS); }
 
 TEST(stems) { sweep_family(__func__, STEM); }
 
-// Large enough to cross the edges of cache blocks and to be split between threads.
-TEST(mid_size) {
-  const int64_t count = setting_number("COUNT", small_run() ? 6 : 60);
-  const int64_t first = setting_number("CASE", 0);
-  for (int64_t i = first; i < first + count; i++) {
-    rng r = case_stream(__func__, i);
-    const scenario setup = random_scenario((family)(i % FAMILY_COUNT), small_run() ? 2e7 : 2e8, &r);
-    sweep_scenario(&(sweep){.test = __func__}, i, &setup);
-  }
-}
+TEST(mid_size) { sweep_random(&(sweep){.test = __func__}, EVERY_FAMILY, MID_SIZE_LAYERS, 60); }
 
 TEST(edge_cases) {
   const double most = small_run() ? 3e6 : QUICK_EDGE_CASE;

@@ -1,12 +1,6 @@
 #include "tests/support/families.h"
 
-// Layers of this many multiply-adds are meant to cross cache blocks and to be shared by threads.
-static const double MID_SIZE = 2e7;
-
-// Small numbers as often as large ones: uniform in the logarithm.
-static int64_t any_scale(rng *r, int64_t most) {
-  return random_between(r, 1, 1 + (int64_t)pow((double)most - 1, random_unit(r)));
-}
+#include "tests/support/harness.h"
 
 // Often a whole number of vectors, or one off it.
 static int64_t channel_count(rng *r, int64_t most) {
@@ -92,15 +86,16 @@ static cvk_conv_desc draw_layer(family kind, bool mid_size, rng *r) {
   return desc;
 }
 
-static bool fits(const cvk_conv_desc *desc, double work) {
+static bool fits(const cvk_conv_desc *desc, bool mid_size) {
   for (int64_t axis = 0; axis < desc->rank; axis++) {
     if (output_size(desc, axis) < 1) return false;
   }
   // Filling and checking an element takes as long as dozens of multiply-adds.
   const double elements = (double)(element_count(x_extent(desc)) + element_count(y_extent(desc)) +
                                    element_count(weight_extent(desc)));
-  const double size = fmax(multiply_adds(desc), elements * (work < MID_SIZE ? 20 : 100));
-  return size <= work && (work < MID_SIZE || size >= work / 5);
+  const double work = fmax(multiply_adds(desc), elements * (mid_size ? 100 : 20));
+  const double most = (mid_size ? 2e8 : 3e6) / (small_run() ? 10 : 1);
+  return work <= most && (!mid_size || work >= most / 5);
 }
 
 static int64_t draw_pixel_stride(int64_t channels, rng *r) {
@@ -114,12 +109,12 @@ static void draw_clamp(cvk_conv_desc *desc, rng *r) {
   desc->clamp_max = clamp[1];
 }
 
-scenario random_scenario(family kind, double work, rng *r) {
+scenario random_scenario(family kind, layer_size size, rng *r) {
   scenario s = {.bias = !one_in(r, 3)};
   cvk_conv_desc *desc = &s.desc;
   do {
-    *desc = draw_layer(kind, work >= MID_SIZE, r);
-  } while (!fits(desc, work));
+    *desc = draw_layer(kind, size == MID_SIZE_LAYERS, r);
+  } while (!fits(desc, size == MID_SIZE_LAYERS));
 
   desc->x_pixel_stride = draw_pixel_stride(desc->in_channels, r);
   desc->y_pixel_stride = draw_pixel_stride(desc->out_channels, r);

@@ -10,9 +10,13 @@ typedef enum {
   DEPTHWISE,     // with and without a channel multiplier
   SMALL_GROUPS,  // several to a vector
   STEM,          // up to four input channels
-  FAMILY_COUNT
+  EVERY_FAMILY
 } family;
 
-// A valid layer of at most `work` multiply-adds, plain or transposed, with random slices, bias,
-// residual and clamp. Larger `work` brings larger maps and more channels.
-scenario random_scenario(family kind, double work, rng *r);
+typedef enum {
+  SMALL_LAYERS,
+  MID_SIZE_LAYERS  // they cross the edges of cache blocks, and are worth sharing between threads
+} layer_size;
+
+// A valid layer, plain or transposed, with random slices, bias, residual and clamp.
+scenario random_scenario(family kind, layer_size size, rng *r);

@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <sys/types.h>
 
 #include "convkit.h"
 #include "tests/support/random.h"
@@ -36,14 +37,36 @@ bool small_run(void);
 // The random stream of one case of one test.
 rng case_stream(const char *test, int64_t index);
 
+// The numbers of the random cases to run: `count` of them, or a fifth as many in a small run.
+typedef struct {
+  int64_t first, end;
+} case_range;
+
+case_range random_cases(int64_t count);
+
+// One, a few, an awkward number, or far more than there are cores.
+int64_t random_thread_count(rng *r);
+
+// The variables that select one case. Valid until the next call.
+const char *how_to_repeat(const char *test, int64_t index);
+
 // Says what is being tried. A failure prints it, and so does a crash on any thread.
 __attribute__((format(printf, 1, 2))) void set_context(const char *format, ...);
+void clear_context(void);
 
 // Fails the running test.
 __attribute__((format(printf, 1, 2))) _Noreturn void fail_because(const char *format, ...);
 
 // Fails, with the library's message, unless the status is CVK_OK.
 void expect_ok(cvk_status status);
+
+// Fails unless the status is `wanted` and the library's message holds all the words, which are
+// separated by spaces.
+void expect_refusal(cvk_status status, cvk_status wanted, const char *words);
+
+// fork(), except that in the child a failed check or a hang ends the process.
+pid_t fork_test(void);
+void expect_child_succeeds(pid_t child);
 
 // calloc that fails the test when there is no memory.
 void *allocate(int64_t count, size_t size);

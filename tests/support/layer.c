@@ -54,19 +54,6 @@ double multiply_adds(const cvk_conv_desc *desc) {
   return (double)positions.rows * (double)element_count(weight_extent(desc));
 }
 
-cvk_conv_desc square_layer(int64_t in_channels, int64_t out_channels, int64_t size,
-                           int64_t kernel) {
-  cvk_conv_desc desc = CVK_CONV_DESC_INIT;
-  desc.in_channels = in_channels;
-  desc.out_channels = out_channels;
-  for (int axis = 0; axis < 2; axis++) {
-    desc.input[axis] = size;
-    desc.kernel[axis] = kernel;
-    desc.pad_before[axis] = desc.pad_after[axis] = kernel / 2;
-  }
-  return desc;
-}
-
 typedef struct {
   const char *key;
   size_t offset;

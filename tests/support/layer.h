@@ -15,9 +15,6 @@ extent weight_extent(const cvk_conv_desc *desc);  // a row per filter and tap
 // Of any one pass, counting the taps that fall in the padding.
 double multiply_adds(const cvk_conv_desc *desc);
 
-// A 2-D layer with a square map and kernel, padded by half the kernel.
-cvk_conv_desc square_layer(int64_t in_channels, int64_t out_channels, int64_t size, int64_t kernel);
-
 // Reads "in=64,out=128,size=56x40,kernel=3,pad=1". The other keys are batch, groups, stride,
 // dilation, before, after, transposed and output_padding. `size` sets the rank.
 cvk_conv_desc parse_layer(const char *text);

@@ -1,6 +1,7 @@
 // Seeded random numbers (SplitMix64), the same on every machine and compiler.
 #pragma once
 
+#include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -31,6 +32,12 @@ static inline bool one_in(rng *r, int64_t n) { return random_between(r, 1, n) ==
 
 // In [0, 1).
 static inline float random_unit(rng *r) { return (float)(random_bits(r) >> 40) * 0x1p-24F; }
+
+// From 1 to `most`, with small numbers as likely as large ones: about uniform in the logarithm.
+static inline int64_t any_scale(rng *r, int64_t most) {
+  const int64_t ceiling = (int64_t)pow((double)most, random_unit(r)) * 2;
+  return random_between(r, 1, ceiling < most ? ceiling : most);
+}
 
 #define COUNT_OF(array) ((int64_t)(sizeof(array) / sizeof((array)[0])))
 #define RANDOM_PICK(r, array) ((array)[random_between(r, 0, COUNT_OF(array) - 1)])

@@ -28,24 +28,20 @@ static const char *label(const char *strategy) { return strategy ? strategy : "d
 static void announce(const sweep *s, int64_t index, const trial *t) {
   static const char *const residuals[] = {"no", "a separate", "an in-place"};
   const scenario *setup = &t->problem->setup;
-  set_context(
-      "  %s\n  %s bias, %s residual, %" PRId64
-      " threads, runs as %s\n"
-      "Repeat with:\n  CONVKIT_TEST_NAME=%s CONVKIT_TEST_SEED=%" PRId64
-      " CONVKIT_TEST_CASE=%" PRId64
-      " CONVKIT_TEST_PASS=%s CONVKIT_TEST_STRATEGY=%s CONVKIT_TEST_ISA=%s%s\n",
-      describe_layer(&setup->desc).text, setup->bias ? "a" : "no", residuals[setup->residual],
-      t->options.threads, t->plan ? cvk_plan_strategy(t->plan) : "(no plan yet)", s->test,
-      setting_number("SEED", 1), index, pass_name(t->problem->pass), label(t->options.strategy),
-      t->options.isa, small_run() ? " CONVKIT_TEST_SIZE=small" : "");
+  set_context("  %s\n  %s bias, %s residual, %" PRId64
+              " threads, runs as %s\n"
+              "%s CONVKIT_TEST_PASS=%s CONVKIT_TEST_STRATEGY=%s CONVKIT_TEST_ISA=%s\n",
+              describe_layer(&setup->desc).text, setup->bias ? "a" : "no",
+              residuals[setup->residual], t->options.threads,
+              t->plan ? cvk_plan_strategy(t->plan) : "(no plan yet)", how_to_repeat(s->test, index),
+              pass_name(t->problem->pass), label(t->options.strategy), t->options.isa);
 }
 
 // Returns false if the strategy declined.
 static bool run_trial(const sweep *s, int64_t index, const problem *p, cvk_options options) {
-  static const int64_t thread_counts[] = {1, 2, 3, 7, 64};
   rng r = random_branch(case_stream(s->test, index), label(options.strategy), p->pass);
   r = random_branch(r, options.isa, 0);
-  options.threads = s->threads ? s->threads : RANDOM_PICK(&r, thread_counts);
+  options.threads = s->threads ? s->threads : random_thread_count(&r);
   options.training = one_in(&r, 4);
 
   trial t = {p, options, NULL, options.strategy ? NAMED_TOLERANCE : DEFAULT_TOLERANCE, r};
@@ -90,7 +86,7 @@ static void sweep_problem(const sweep *s, int64_t index, const problem *p) {
 void sweep_scenario(const sweep *s, int64_t index, const scenario *setup) {
   if (setting_number("CASE", index) != index) return;
   for (cvk_pass pass = CVK_FORWARD; pass <= CVK_BACKWARD_WEIGHTS; pass++) {
-    if (!selected("PASS", pass_name(pass))) continue;
+    if (!selected("PASS", pass_name(pass)) || (s->passes && !(s->passes >> pass & 1))) continue;
     rng r = random_branch(case_stream(s->test, index), "inputs", pass);
     problem p = problem_create(setup, pass, &r);
     if (s->prepare) s->prepare(&p, &r);
@@ -98,11 +94,15 @@ void sweep_scenario(const sweep *s, int64_t index, const scenario *setup) {
     sweep_problem(s, index, &p);
     problem_destroy(&p);
   }
-  set_context("%s", "");
+  clear_context();
 }
 
-void sweep_layers(const sweep *s, const char *const *layers) {
-  for (int64_t i = 0; layers[i]; i++) {
-    sweep_scenario(s, i, &(scenario){.desc = parse_layer(layers[i]), .bias = true});
+void sweep_random(const sweep *s, family kind, layer_size size, int64_t count) {
+  const case_range cases = random_cases(count);
+  for (int64_t i = cases.first; i < cases.end; i++) {
+    rng r = case_stream(s->test, i);
+    const family drawn = kind == EVERY_FAMILY ? (family)(i % EVERY_FAMILY) : kind;
+    const scenario setup = random_scenario(drawn, size, &r);
+    sweep_scenario(s, i, &setup);
   }
 }

@@ -1,8 +1,8 @@
 // Tries a layer in every pass, under every strategy and the default, on every instruction set.
 #pragma once
 
+#include "tests/support/families.h"
 #include "tests/support/harness.h"
-#include "tests/support/problem.h"
 
 // One such combination, with a plan that has its weights.
 typedef struct {
@@ -18,15 +18,16 @@ typedef struct {
   void (*check)(trial *);             // NULL means expect_right_answer
   void (*prepare)(problem *, rng *);  // may change the inputs; NULL leaves them
   int64_t threads;                    // 0 draws one of 1, 2, 3, 7 and 64 for each trial
-  double naive_limit;  // multiply-adds past which naive is left out; 0 means a few milliseconds
+  double naive_limit;  // multiply-adds past which naive is left out; 0 picks a small limit
+  unsigned passes;     // a bit for each; 0 means all
   bool best_isa_only;
 } sweep;
 
 // `index` numbers the cases of one test, for $CONVKIT_TEST_CASE.
 void sweep_scenario(const sweep *s, int64_t index, const scenario *setup);
 
-// Sweeps layers in parse_layer's form, with a bias. The list ends with NULL.
-void sweep_layers(const sweep *s, const char *const *layers);
+// Sweeps random layers of one family, or of each in turn. A small run takes a fifth as many.
+void sweep_random(const sweep *s, family kind, layer_size size, int64_t count);
 
 // Runs the trial's plan into new guarded buffers, which the caller destroys.
 outputs trial_run(trial *t);

@@ -1,5 +1,6 @@
 #include "tests/support/tensor.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -33,25 +34,27 @@ placement random_placement(rng *r) {
   return RANDOM_PICK(r, choices);
 }
 
-tensor tensor_create(extent shape, placement where) {
-  tensor t = {.shape = shape};
-  const size_t used = (size_t)floats_spanned(shape) * sizeof(float);
-  if (used == 0) return t;
+static size_t page_size(void) { return (size_t)sysconf(_SC_PAGESIZE); }
 
-  const size_t page = (size_t)sysconf(_SC_PAGESIZE);
-  t.bytes = (used + sizeof(float) + page - 1) / page * page;
+// Address space only: no page can be used yet.
+static tensor reserve(extent shape, placement where) {
+  const size_t used = (size_t)floats_spanned(shape) * sizeof(float);
+  const size_t bytes = (used + sizeof(float) + page_size() - 1) / page_size() * page_size();
   char *mapping =
-      mmap(NULL, GUARD_BYTES + t.bytes + GUARD_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0);
-  if (mapping == MAP_FAILED || mprotect(mapping + GUARD_BYTES, t.bytes, PROT_READ | PROT_WRITE)) {
-    fail_because("cannot map %zu bytes", t.bytes);
-  }
-  t.pages = mapping + GUARD_BYTES;
+      mmap(NULL, GUARD_BYTES + bytes + GUARD_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0);
+  if (mapping == MAP_FAILED) fail_because("cannot map %zu bytes", bytes);
+  char *pages = mapping + GUARD_BYTES;
+  const size_t offsets[] = {
+      [AGAINST_END] = bytes - used, [AGAINST_START] = 0, [MISALIGNED] = sizeof(float)};
+  return (tensor){shape, (float *)(pages + offsets[where]), pages, bytes};
+}
+
+tensor tensor_create(extent shape, placement where) {
+  if (element_count(shape) == 0) return (tensor){.shape = shape};
+  const tensor t = reserve(shape, where);
+  assert_int_equal(mprotect(t.pages, t.bytes, PROT_READ | PROT_WRITE), 0);
   uint32_t *words = (uint32_t *)t.pages;
   for (size_t i = 0; i < t.bytes / sizeof MARK; i++) words[i] = MARK;
-
-  const size_t offsets[] = {
-      [AGAINST_END] = t.bytes - used, [AGAINST_START] = 0, [MISALIGNED] = sizeof(float)};
-  t.data = (float *)(t.pages + offsets[where]);
   return t;
 }
 
@@ -62,7 +65,29 @@ static float draw(distribution kind, rng *r) {
   return kind == ZERO_MEAN ? centred : copysignf(0.25F, centred) + 0.75F * centred;
 }
 
+// Gigabytes of input in a few megabytes of memory: one file, mapped again and again. Its length is
+// a prime number of pages, so an offset that wraps around at 2^31 or 2^32 finds other values.
+static tensor repeating(extent shape, distribution kind, rng *r) {
+  const size_t period = 4099 * page_size();
+  FILE *file = tmpfile();
+  assert_non_null(file);
+  for (size_t i = 0; i < period; i += sizeof(float)) {
+    const float value = draw(kind, r);
+    assert_int_equal(fwrite(&value, sizeof value, 1, file), 1);
+  }
+  assert_int_equal(fflush(file), 0);
+  const tensor t = reserve(shape, AGAINST_END);
+  for (size_t at = 0; at < t.bytes; at += period) {
+    const size_t length = t.bytes - at < period ? t.bytes - at : period;
+    void *copy = mmap(t.pages + at, length, PROT_READ, MAP_SHARED | MAP_FIXED, fileno(file), 0);
+    assert_ptr_equal(copy, t.pages + at);
+  }
+  fclose(file);
+  return t;
+}
+
 tensor tensor_random(extent shape, distribution kind, rng *r) {
+  if (floats_spanned(shape) > 1 << 26) return repeating(shape, kind, r);
   const tensor t = tensor_create(shape, random_placement(r));
   for (int64_t i = 0; i < row_count(&t); i++) {
     for (int64_t j = 0; j < shape.columns; j++) row(&t, i)[j] = draw(kind, r);

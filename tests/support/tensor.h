@@ -42,7 +42,10 @@ placement random_placement(rng *r);
 
 // The elements start as marked NaNs too.
 tensor tensor_create(extent shape, placement where);
+
+// Past 256 MiB the values repeat, fill the gaps too, and are read-only.
 tensor tensor_random(extent shape, distribution kind, rng *r);
+
 void tensor_destroy(tensor *t);
 
 void tensor_fill(const tensor *t, float value);

@@ -1,0 +1,137 @@
+// How many threads the library asks OpenMP for. The linker's --wrap lets us watch the request.
+#include <omp.h>
+#include <unistd.h>
+
+#include "conv/inspect.h"
+#include "tests/support/harness.h"
+#include "tests/support/job.h"
+
+static int regions;
+static int largest_team;
+
+static void note_region(int threads) {
+  regions++;
+  if (threads > largest_team) largest_team = threads;
+}
+
+// What each compiler makes of "#pragma omp parallel num_threads(n)".
+#ifdef __clang__
+void __real___kmpc_push_num_threads(void *place, int32_t caller, int32_t threads);
+void __wrap___kmpc_push_num_threads(void *place, int32_t caller, int32_t threads) {
+  note_region(threads);
+  __real___kmpc_push_num_threads(place, caller, threads);
+}
+#else
+void __real_GOMP_parallel(void (*body)(void *), void *data, unsigned threads, unsigned flags);
+void __wrap_GOMP_parallel(void (*body)(void *), void *data, unsigned threads, unsigned flags) {
+  note_region((int)threads);
+  __real_GOMP_parallel(body, data, threads, flags);
+}
+#endif
+
+// The parent has not called the library yet, so only a handler registered at load can tell the
+// child that its pool of threads is dead. This test must come first.
+TEST(a_child_forked_before_the_first_call_stays_on_one_thread) {
+  int team = 0;
+#pragma omp parallel num_threads(2) reduction(+ : team)
+  team++;
+  assert_int_equal(team, 2);
+  const pid_t child = fork_test();
+  if (child == 0) {
+    regions = 0;
+    for_each_job(2, job_try);
+    _exit(regions != 0);
+  }
+  expect_child_succeeds(child);
+}
+
+// Planning and packing the weights are watched too.
+TEST(one_thread_never_enters_openmp) {
+  regions = 0;
+  for_each_job(1, job_try);
+  assert_int_equal(regions, 0);
+}
+
+static void ask_for_the_planned_team(job *j) {
+  largest_team = 0;
+  job_try(j);
+  const int planned = j->plan ? cvk_plan_cost(j->plan).threads : 2;
+  assert_int_equal(largest_team, planned > 1 ? planned : 0);
+}
+
+TEST(a_call_asks_for_the_threads_of_its_plan) { for_each_job(2, ask_for_the_planned_team); }
+
+TEST(threads_is_an_upper_limit) {
+  largest_team = 0;
+  for_each_job(3, job_try);
+  assert_int_equal(largest_team, 3);
+}
+
+static cvk_cost cost_of(const char *layer, cvk_pass pass, int64_t threads) {
+  const cvk_conv_desc desc = parse_layer(layer);
+  cvk_options options = CVK_OPTIONS_INIT;
+  options.threads = threads;
+  cvk_plan *plan = NULL;
+  expect_ok(cvk_plan_create(&desc, pass, &options, &plan));
+  const cvk_cost cost = cvk_plan_cost(plan);
+  cvk_plan_destroy(plan);
+  return cost;
+}
+
+// Each of these is 50 million multiply-adds or more, or takes as long.
+TEST(batch_one_uses_every_core) {
+  static const char *const layers[] = {
+      "in=3,out=64,size=224x224,kernel=7,stride=2,pad=3",
+      "in=64,out=64,size=56x56,kernel=3,pad=1",
+      "in=512,out=512,size=7x7,kernel=3,pad=1",
+      "in=256,out=512,size=14x14,kernel=3,stride=2,pad=1",
+      "in=2048,out=512,size=7x7,kernel=1",
+      "in=64,out=256,size=56x56,kernel=1",
+      "in=4096,out=4096,size=1x1,kernel=1",
+      "in=96,out=96,groups=96,size=112x112,kernel=7,pad=3",
+      "in=16,out=16,groups=16,size=512x512,kernel=3,pad=1",
+      "in=256,out=256,groups=32,size=56x56,kernel=3,pad=1",
+      "in=16,out=16,size=64000,kernel=5,pad=2",
+      "in=8,out=8,size=32x32x32,kernel=3,pad=1",
+      "in=128,out=64,size=56x56,kernel=2,stride=2,transposed=1",
+  };
+  for (int64_t i = 0; i < COUNT_OF(layers); i++) {
+    for (cvk_pass pass = CVK_FORWARD; pass <= CVK_BACKWARD_WEIGHTS; pass++) {
+      for (int cores = 2; cores <= 8; cores *= 2) {
+        const cvk_cost cost = cost_of(layers[i], pass, cores);
+        if (cost.threads == cores && cost.tasks >= cores) continue;
+        fail_because("%s, %s: %d tasks on %d of %d threads", layers[i], pass_name(pass),
+                     (int)cost.tasks, cost.threads, cores);
+      }
+    }
+  }
+}
+
+TEST(a_tiny_layer_stays_on_one_thread) {
+  for (cvk_pass pass = CVK_FORWARD; pass <= CVK_BACKWARD_WEIGHTS; pass++) {
+    assert_int_equal(cost_of("in=2,out=2,size=4x4,kernel=3", pass, 8).threads, 1);
+  }
+}
+
+TEST(zero_threads_follows_openmp) {
+  const int before = omp_get_max_threads();
+  for (int threads = 1; threads <= 5; threads += 2) {
+    omp_set_num_threads(threads);
+    const char *layer = "batch=8,in=64,out=64,size=56x56,kernel=3,pad=1";
+    assert_int_equal(cost_of(layer, CVK_FORWARD, 0).threads, threads);
+  }
+  omp_set_num_threads(before);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(a_child_forked_before_the_first_call_stays_on_one_thread),
+      cmocka_unit_test(one_thread_never_enters_openmp),
+      cmocka_unit_test(a_call_asks_for_the_threads_of_its_plan),
+      cmocka_unit_test(threads_is_an_upper_limit),
+      cmocka_unit_test(batch_one_uses_every_core),
+      cmocka_unit_test(a_tiny_layer_stays_on_one_thread),
+      cmocka_unit_test(zero_threads_follows_openmp),
+  };
+  return RUN_TESTS(tests);
+}

@@ -1,0 +1,67 @@
+// A user's program that includes nothing but <convkit.h>. It is built as strict C11, as C++17, and
+// against the one-file library, and exits with 0 if every strategy gets a known answer.
+#include <convkit.h>
+
+enum { SIZE = 20, CHANNELS = 24, ELEMENTS = SIZE * SIZE * CHANNELS };
+
+static float ones[ELEMENTS];
+static float y[ELEMENTS];
+
+// With all inputs 1, an output counts its terms: a 3x3 window has 2 or 3 taps inside on each axis.
+static bool counts_its_terms(int group_channels) {
+  for (int i = 0; i < ELEMENTS; i++) {
+    const int row = i / CHANNELS / SIZE;
+    const int column = i / CHANNELS % SIZE;
+    const int taps = (row % (SIZE - 1) ? 3 : 2) * (column % (SIZE - 1) ? 3 : 2);
+    const float error = y[i] / (float)(taps * group_channels) - 1;
+    if (!(error > -1e-4F && error < 1e-4F)) return false;
+    y[i] = 0;
+  }
+  return true;
+}
+
+static cvk_status convolve(const cvk_options *options, int groups) {
+  cvk_conv_desc desc = CVK_CONV_DESC_INIT;
+  desc.in_channels = desc.out_channels = CHANNELS;
+  desc.groups = groups;
+  for (int axis = 0; axis < 2; axis++) {
+    desc.input[axis] = SIZE;
+    desc.kernel[axis] = 3;
+    desc.pad_before[axis] = desc.pad_after[axis] = 1;
+  }
+  cvk_plan *plan = NULL;
+  cvk_status status = cvk_plan_create(&desc, CVK_FORWARD, options, &plan);
+  if (status == CVK_OK) status = cvk_plan_set_weights(plan, ones, NULL);
+  if (status == CVK_OK) status = cvk_conv_forward(plan, ones, y, NULL);
+  cvk_plan_destroy(plan);
+  return status;
+}
+
+// Each strategy serves a dense layer or a depthwise one.
+static bool convolves(const cvk_options *options) {
+  const cvk_status status = convolve(options, 1);
+  if (status != CVK_UNSUPPORTED) return status == CVK_OK && counts_its_terms(CHANNELS);
+  return convolve(options, CHANNELS) == CVK_OK && counts_its_terms(1);
+}
+
+static bool multiplies(const cvk_options *options) {
+  y[0] = y[50 * 60 - 1] = 0;
+  return cvk_sgemm_with(options, false, false, 50, 60, 70, 2, ones, 70, ones, 60, 0, y, 60) ==
+             CVK_OK &&
+         y[0] == 140 && y[50 * 60 - 1] == 140;
+}
+
+int main(void) {
+  for (int i = 0; i < ELEMENTS; i++) ones[i] = 1;
+  cvk_options options = CVK_OPTIONS_INIT;
+  for (size_t isa = 0; cvk_isa_name(isa); isa++) {
+    options.isa = cvk_isa_name(isa);
+    options.strategy = NULL;
+    if (!multiplies(&options)) return 1;
+    for (size_t strategy = 0; cvk_strategy_name(strategy); strategy++) {
+      options.strategy = cvk_strategy_name(strategy);
+      if (!convolves(&options)) return 2;
+    }
+  }
+  return convolves(NULL) ? 0 : 3;
+}

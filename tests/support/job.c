@@ -1,0 +1,86 @@
+#include "tests/support/job.h"
+
+#include <string.h>
+
+#include "tests/support/harness.h"
+
+// Each strategy takes the first of these that it serves.
+static const char *const LAYERS[] = {
+    "batch=2,in=24,out=40,size=25x23,kernel=3,pad=1",
+    "batch=2,in=40,out=40,groups=40,size=61x59,kernel=5,pad=2",
+};
+
+// Naive is slow enough to share a smaller one between threads.
+static const char *const NAIVE_LAYER = "batch=2,in=8,out=12,size=19x17,kernel=3,pad=1";
+
+static bool visit_layer(job *j, const char *layer, cvk_pass pass, void (*visit)(job *)) {
+  const scenario setup = {.desc = parse_layer(layer), .bias = true, .residual = SEPARATE_RESIDUAL};
+  set_context("  %s, %s, strategy %s\n", layer, pass_name(pass),
+              j->options.strategy ? j->options.strategy : "unset");
+  j->convolution = problem_create(&setup, pass, &j->random);
+  j->plan = problem_plan(&j->convolution, &j->options);
+  const bool served = j->plan;
+  if (served) {
+    problem_solve(&j->convolution, &j->random);
+    visit(j);
+  }
+  cvk_plan_destroy(j->plan);
+  j->plan = NULL;
+  problem_destroy(&j->convolution);
+  return served;
+}
+
+void for_each_job(int64_t threads, void (*visit)(job *)) {
+  job j = {.options = CVK_OPTIONS_INIT, .random = case_stream(__func__, 0)};
+  j.options.threads = threads;
+  size_t strategy = 0;
+  do {
+    j.options.strategy = cvk_strategy_name(strategy++);
+    const bool is_naive = j.options.strategy && strcmp(j.options.strategy, "naive") == 0;
+    for (cvk_pass pass = CVK_FORWARD; pass <= CVK_BACKWARD_WEIGHTS; pass++) {
+      bool served = is_naive && visit_layer(&j, NAIVE_LAYER, pass, visit);
+      for (int i = 0; i < COUNT_OF(LAYERS) && !served; i++) {
+        served = visit_layer(&j, LAYERS[i], pass, visit);
+      }
+      if (!served) fail_because("add a layer that this strategy serves");
+    }
+  } while (j.options.strategy);
+
+  set_context("  cvk_sgemm\n");
+  const product_shape shape = {.m = 150, .n = 170, .k = 330, .alpha = 1, .beta = 1};
+  j.gemm = product_create(&shape, &j.random);
+  visit(&j);
+  product_destroy(&j.gemm);
+  clear_context();
+}
+
+outputs job_outputs(job *j, bool with_workspace) {
+  if (!j->plan) return (outputs){.result = product_output(&j->gemm, &j->random)};
+  return outputs_create(&j->convolution, with_workspace ? j->plan : NULL, &j->random);
+}
+
+cvk_status job_run(const job *j, const outputs *out) {
+  if (!j->plan) return product_run(&j->gemm, &j->options, &out->result);
+  return problem_run(&j->convolution, j->plan, out);
+}
+
+void job_check(const job *j, const outputs *out) {
+  const double tolerance = j->options.strategy ? NAMED_TOLERANCE : DEFAULT_TOLERANCE;
+  if (j->plan) {
+    problem_check(&j->convolution, out, tolerance);
+  } else {
+    expect_close("C", &out->result, &j->gemm.result, tolerance);
+  }
+}
+
+outputs job_run_checked(job *j) {
+  const outputs out = job_outputs(j, true);
+  expect_ok(job_run(j, &out));
+  job_check(j, &out);
+  return out;
+}
+
+void job_try(job *j) {
+  outputs out = job_run_checked(j);
+  outputs_destroy(&out);
+}

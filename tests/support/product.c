@@ -1,0 +1,101 @@
+#include "tests/support/product.h"
+
+#include <inttypes.h>
+
+#include "tests/support/harness.h"
+
+// BLAS wants a leading dimension of at least 1, even for a matrix without columns.
+static extent matrix(bool transposed, int64_t rows, int64_t columns, int64_t gap) {
+  const int64_t width = transposed ? rows : columns;
+  return (extent){transposed ? columns : rows, width, (width ? width : 1) + gap};
+}
+
+static exact_sum exact_element(const product *p, int64_t index) {
+  const product_shape *s = &p->shape;
+  const int64_t i = index / s->n;
+  const int64_t j = index % s->n;
+  const int64_t lda = p->a.shape.stride;
+  const int64_t ldb = p->b.shape.stride;
+  exact_sum sum = {0, 0};
+  if (s->k > 0) {
+    add_products(&sum, s->k, p->a.data + (s->trans_a ? i : i * lda), s->trans_a ? lda : 1,
+                 p->b.data + (s->trans_b ? j * ldb : j), s->trans_b ? 1 : ldb);
+  }
+  sum.value *= s->alpha;
+  sum.magnitude *= fabsf(s->alpha);
+  if (s->beta != 0) add_products(&sum, 1, &s->beta, 0, element(&p->old_c, index), 0);
+  return sum;
+}
+
+product product_create(const product_shape *shape, rng *r) {
+  const product_shape s = *shape;
+  const extent c = matrix(false, s.m, s.n, s.c_gap);
+  product p = {.shape = s};
+  p.a = tensor_random(matrix(s.trans_a, s.m, s.k, s.a_gap), s.a_values, r);
+  p.b = tensor_random(matrix(s.trans_b, s.k, s.n, s.b_gap), s.b_values, r);
+  p.old_c = s.beta == 0 ? (tensor){.shape = c} : tensor_random(c, s.a_values, r);
+  tensor_freeze(&p.a);
+  tensor_freeze(&p.b);
+  p.result = expected_create(s.m * s.n, (double)s.k, r);
+  p.result.sums_cancel = s.a_values != s.b_values;
+  for (sample *at = p.result.samples; at < p.result.samples + p.result.count; at++) {
+    at->sum = exact_element(&p, at->index);
+  }
+  return p;
+}
+
+void product_destroy(product *p) {
+  tensor_destroy(&p->a);
+  tensor_destroy(&p->b);
+  tensor_destroy(&p->old_c);
+  expected_destroy(&p->result);
+}
+
+tensor product_output(const product *p, rng *r) {
+  const tensor c = tensor_create(p->old_c.shape, random_placement(r));
+  if (p->old_c.data) tensor_copy(&c, &p->old_c);
+  return c;
+}
+
+cvk_status product_run(const product *p, const cvk_options *options, const tensor *c) {
+  const product_shape *s = &p->shape;
+  const int64_t lda = p->a.shape.stride;
+  const int64_t ldb = p->b.shape.stride;
+  if (!options) {
+    return cvk_sgemm(s->trans_a, s->trans_b, s->m, s->n, s->k, s->alpha, p->a.data, lda, p->b.data,
+                     ldb, s->beta, c->data, c->shape.stride);
+  }
+  return cvk_sgemm_with(options, s->trans_a, s->trans_b, s->m, s->n, s->k, s->alpha, p->a.data, lda,
+                        p->b.data, ldb, s->beta, c->data, c->shape.stride);
+}
+
+static void announce(const char *test, int64_t index, const product *p,
+                     const cvk_options *options) {
+  const product_shape *s = &p->shape;
+  set_context("  trans_a=%d trans_b=%d m=%" PRId64 " n=%" PRId64 " k=%" PRId64
+              " alpha=%g beta=%g lda=%" PRId64 " ldb=%" PRId64 " ldc=%" PRId64 " threads=%" PRId64
+              "\n%s CONVKIT_TEST_ISA=%s\n",
+              s->trans_a, s->trans_b, s->m, s->n, s->k, s->alpha, s->beta, p->a.shape.stride,
+              p->b.shape.stride, p->old_c.shape.stride, options->threads,
+              how_to_repeat(test, index), options->isa);
+}
+
+void sweep_product(const char *test, int64_t index, const product_shape *shape) {
+  if (setting_number("CASE", index) != index) return;
+  rng inputs = random_branch(case_stream(test, index), "inputs", 0);
+  product p = product_create(shape, &inputs);
+  cvk_options options = CVK_OPTIONS_INIT;
+  for (size_t isa = 0; cvk_isa_name(isa); isa++) {
+    options.isa = cvk_isa_name(isa);
+    if (!selected("ISA", options.isa)) continue;
+    rng r = random_branch(inputs, options.isa, 0);
+    options.threads = random_thread_count(&r);
+    announce(test, index, &p, &options);
+    tensor c = product_output(&p, &r);
+    expect_ok(product_run(&p, &options, &c));
+    expect_close("C", &c, &p.result, DEFAULT_TOLERANCE);
+    tensor_destroy(&c);
+  }
+  product_destroy(&p);
+  clear_context();
+}

@@ -1,0 +1,31 @@
+// One call of cvk_sgemm, with random matrices in guarded buffers and the right answer.
+#pragma once
+
+#include "tests/support/expected.h"
+
+typedef struct {
+  bool trans_a, trans_b;
+  int64_t m, n, k;
+  float alpha, beta;
+  int64_t a_gap, b_gap, c_gap;  // floats between rows
+  distribution a_values, b_values;
+} product_shape;
+
+typedef struct {
+  product_shape shape;
+  tensor a, b;
+  tensor old_c;  // only a shape when beta is 0
+  expected result;
+} product;
+
+product product_create(const product_shape *shape, rng *r);
+void product_destroy(product *p);
+
+// A new copy of C as it is before the call: all NaN when beta is 0.
+tensor product_output(const product *p, rng *r);
+
+// Only calls the library, so any thread may use it. NULL options call cvk_sgemm itself.
+cvk_status product_run(const product *p, const cvk_options *options, const tensor *c);
+
+// Checks one product on every instruction set; `test` and `index` say how to repeat it.
+void sweep_product(const char *test, int64_t index, const product_shape *shape);
