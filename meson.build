@@ -65,4 +65,5 @@ if not get_option('cli').disabled()
   subdir('plots')
 endif
 
+subdir('examples')
 subdir('tests')

@@ -4,13 +4,13 @@ run_test() {
   local directory=$root/build/test python status=0
   [[ $# == 0 ]] || die 2 "test takes no arguments, but got $1; docs/testing.md shows how to run a part"
   rm -rf "$directory/reports"
-  configure_with_cli test "$test_needs" -Dtests=enabled -Dautograd=enabled
+  configure_with_cli test "$test_needs" -Dtests=enabled -Dautograd=enabled ${CI:+-Dwerror=true}
   build test
   mkdir -p "$directory/reports"
 
   say "Testing the libraries"
   meson test -C "$directory" --no-rebuild --print-errorlogs || status=1
-  cp "$directory/meson-logs/testlog.junit.xml" "$directory/reports/meson.xml"
+  cp "$directory"/meson-logs/testlog*.junit.xml "$directory/reports/meson.xml"
 
   say "Testing the commands and the plots"
   python=$(find_python matplotlib pytest)
