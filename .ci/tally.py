@@ -1,6 +1,6 @@
 """Counts what passed and failed in a run of .ci/run: tally.py FOLDER STEP...
 
-FOLDER/STEP/status holds the step's exit status and its seconds, beside any JUnit files that it left.
+FOLDER/STEP/status holds the step's exit status and its seconds, beside its JUnit files, if any.
 """
 
 import sys

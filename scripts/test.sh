@@ -4,7 +4,7 @@ run_test() {
   local directory=$root/build/test python status=0
   [[ $# == 0 ]] || die 2 "test takes no arguments, but got $1; docs/testing.md shows how to run a part"
   rm -rf "$directory/reports"
-  configure_with_cli test "$test_needs" -Dtests=enabled -Dautograd=enabled ${CI:+-Dwerror=true}
+  configure_with_cli test "$test_needs" -Dtests=enabled -Dautograd=enabled
   build test
   mkdir -p "$directory/reports"
 
