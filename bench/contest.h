@@ -1,0 +1,46 @@
+// The contest on one layer: every contestant is prepared and checked, and those that are right are
+// timed in interleaved rounds.
+#pragma once
+
+#include "bench/contestant.h"
+#include "bench/harness.h"
+
+typedef struct {
+  bench_pass pass;
+  int threads;
+  const char *isa;
+  lineup contestants;
+  bool timed;                 // if not, results are only checked
+  int repetitions;            // 0 lets the layer's cost decide
+  double repetition_seconds;  // the least that one repetition lasts
+} contest_rules;
+
+typedef enum { DECLINED, WRONG, RIGHT } verdict;
+
+typedef struct {
+  verdict verdict;
+  char reason[256];  // why it declined, or how it is wrong
+  entry_form form;
+  bool is_peer;
+  int id;  // numbers all the results of a run that were not declined
+  double error, error_bound;
+  double work_fraction;  // under 1 if it was checked and timed on a part
+  int repetitions;
+  timing *timings;  // scaled to the whole
+} result;
+
+typedef struct {
+  const layer *layer;
+  problem problem;  // without tensors
+  size_t count;
+  result *results;
+} contest;
+
+problem problem_for(const contest_rules *rules, const layer *l);
+
+// Whether a layer's tensors, and the least that it takes to run and check it, fit in `bytes`.
+bool fits_in_memory(const contest_rules *rules, const layer *l, double bytes);
+
+// Results get their ids from *next_id. Fails if memory runs out or the user interrupts.
+bool hold_contest(const contest_rules *rules, const layer *l, int *next_id, contest *c);
+void contest_destroy(contest *c);

@@ -1,0 +1,59 @@
+// A contestant is anything that can be checked and timed on a problem: one of the library's
+// strategies, a peer, or a plain loop.
+#pragma once
+
+#include "bench/problem.h"
+
+enum { MAX_CONTESTANTS = 32 };
+
+// The cost of one call. All but the workspace is modelled; docs/method.md says how.
+typedef struct {
+  double flops, tensor_bytes, traffic_bytes, workspace_bytes;
+} call_cost;
+
+// What a contestant says of itself once it has seen the problem.
+typedef struct {
+  const char *strategy;  // preset to the contestant's name
+  char detail[128];
+  bool is_default;
+  call_cost cost;  // preset to direct_cost()
+} entry_form;
+
+typedef struct {
+  const char *name;
+  bool is_peer;
+
+  // Does all that is not to be timed, and sets *state. Returns false, with the reason as the
+  // failure, to decline. release() is called either way, unless the state is still NULL.
+  bool (*prepare)(const problem *p, entry_form *form, void **state);
+
+  // One call, as it is timed.
+  bool (*run)(void *state);
+
+  // For a contestant with its own layouts: brings its outputs to the problem's tensors. Or NULL.
+  bool (*collect)(void *state);
+
+  void (*release)(void *state);  // or NULL
+} contestant;
+
+typedef struct {
+  contestant list[MAX_CONTESTANTS];
+  size_t count;
+} lineup;
+
+// The contestants in `names`, which has commas between; all of them if it is NULL. A peer that is
+// not installed is left out, with a notice.
+bool choose_contestants(bench_pass pass, const char *names, lineup *chosen);
+
+// Their names, with commas between.
+description contestant_names(bench_pass pass);
+
+// The library, with a named strategy or, as "default", with its own choice.
+contestant library_conv(const char *strategy);
+extern const contestant library_gemm, naive_gemm;
+
+// A prepare() for contestants whose only state is the problem itself.
+bool prepare_nothing(const problem *p, entry_form *form, void **state);
+
+// The least that a direct method must do: no arithmetic on padding, and each byte moved once.
+call_cost direct_cost(const problem *p);

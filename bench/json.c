@@ -1,0 +1,60 @@
+#include "bench/json.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "bench/support/files.h"
+
+void put_number(cJSON *object, const char *key, double value) {
+  if (isfinite(value)) cJSON_AddNumberToObject(object, key, value);
+}
+
+void put_string(cJSON *object, const char *key, const char *value) {
+  char *text = format_new("%s", value);
+  make_printable(text);
+  cJSON_AddStringToObject(object, key, text);
+  free(text);
+}
+
+cJSON *append_object(cJSON *array) {
+  cJSON *object = cJSON_CreateObject();
+  cJSON_AddItemToArray(array, object);
+  return object;
+}
+
+double get_number(const cJSON *object, const char *key) {
+  const cJSON *item = cJSON_GetObjectItem(object, key);
+  return cJSON_IsNumber(item) && isfinite(item->valuedouble) ? item->valuedouble : 0;
+}
+
+const char *get_string(const cJSON *object, const char *key) {
+  const cJSON *item = cJSON_GetObjectItem(object, key);
+  return cJSON_IsString(item) ? item->valuestring : "";
+}
+
+cJSON *read_json(const char *path) {
+  char *text = read_file(path, NULL);
+  cJSON *json = text ? cJSON_Parse(text) : NULL;
+  if (text && !json) set_failure("%s is not JSON", path);
+  free(text);
+  return json;
+}
+
+bool write_json(const char *path, const cJSON *json) {
+  char *text = cJSON_Print(json);
+  if (!text) return FAIL("not enough memory to write %s", path);
+  char *line = format_new("%s\n", text);
+  const bool written = write_file(path, line);
+  free(line);
+  cJSON_free(text);
+  return written;
+}
+
+label date_now(void) {
+  const time_t now = time(NULL);
+  struct tm utc;
+  label date;
+  strftime(date.text, sizeof date.text, "%Y-%m-%dT%H:%M:%S+00:00", gmtime_r(&now, &utc));
+  return date;
+}

@@ -1,0 +1,25 @@
+// A few conveniences over cJSON.
+#pragma once
+
+#include <cJSON.h>
+
+#include "bench/support/text.h"
+
+// A number that is not finite is left out, since JSON has no way to write it.
+void put_number(cJSON *object, const char *key, double value);
+
+// Bytes that are not UTF-8, as a file's name may have, become question marks.
+void put_string(cJSON *object, const char *key, const char *value);
+
+// Adds an empty object to an array, and returns it.
+cJSON *append_object(cJSON *array);
+
+// 0 and "" if the object is NULL, or has no such field of that type.
+double get_number(const cJSON *object, const char *key);
+const char *get_string(const cJSON *object, const char *key);
+
+cJSON *read_json(const char *path);  // NULL on failure
+bool write_json(const char *path, const cJSON *json);
+
+// In ISO 8601, with the time zone.
+label date_now(void);

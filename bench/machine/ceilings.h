@@ -1,0 +1,31 @@
+// The roofs of the roofline: the FMA peak and the bandwidth of each level, measured for one
+// instruction set and number of threads, and cached in a file.
+#pragma once
+
+#include <cJSON.h>
+
+#include "bench/machine/machine.h"
+#include "bench/machine/probe.h"
+
+typedef struct {
+  const char *name;
+  double capacity_bytes;
+  double rates[STREAM_KINDS];  // bytes per second
+} memory_level;
+
+typedef struct {
+  bool from_likwid;
+  char date[32];
+  double peak;  // FLOPs per second
+  double call_seconds;
+  int level_count;
+  memory_level levels[CACHE_LEVELS + 1];  // nearest first; the last is memory
+} ceilings;
+
+// From the cache if it has them and `refresh` is false; otherwise measured now, and cached.
+bool get_ceilings(cvk_isa isa, int threads, bool refresh, ceilings *c);
+
+// The best of a level's rates.
+double bandwidth_of(const memory_level *level);
+
+cJSON *ceilings_to_json(const ceilings *c);

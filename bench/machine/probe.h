@@ -1,0 +1,24 @@
+// Two ways to measure a ceiling: likwid-bench, and small loops of our own.
+#pragma once
+
+#include "core/cpu.h"
+
+typedef enum { READ, WRITE, COPY, PEAK, STREAM_KINDS = PEAK } probe_kind;
+
+typedef struct {
+  probe_kind kind;
+  cvk_isa isa;
+  int threads;
+  double bytes;  // the working set of all threads together
+} probe;
+
+// Each returns FLOPs or bytes per second, or 0 on failure. A copy counts what it reads and writes.
+double probe_rate(probe p);
+
+// `expected` is roughly the result, and sets the length of the run.
+double likwid_rate(probe p, double expected);
+
+bool likwid_is_installed(void);
+
+// The time of a call that does next to nothing: starting the threads, and a one-pixel convolution.
+double probe_call_seconds(cvk_isa isa);

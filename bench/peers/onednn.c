@@ -1,0 +1,44 @@
+// oneDNN: its version, its instruction set, and its GEMM as a contestant.
+#include <dnnl.h>
+#include <dnnl_debug.h>
+#include <string.h>
+
+#include "bench/peers/peers.h"
+#include "bench/support/text.h"
+
+static const char CURRENT_VERSION[] = "3.7";
+
+peer_facts onednn_set_up(cvk_isa isa) {
+  // This fails where oneDNN has no such choice; the facts below then say what it uses.
+  if (is_restricted(isa))
+    dnnl_set_max_cpu_isa(isa == CVK_AVX2 ? dnnl_cpu_isa_avx2 : dnnl_cpu_isa_sse41);
+
+  peer_facts facts = {.name = "oneDNN", .available = true};
+  const dnnl_version_t *version = dnnl_version();
+  append(facts.version, sizeof facts.version, "%d.%d.%d", version->major, version->minor,
+         version->patch);
+  facts.outdated = is_older(facts.version, CURRENT_VERSION);
+  facts.own_threads = version->cpu_runtime != DNNL_RUNTIME_OMP;
+#ifdef __x86_64__
+  const char *name = dnnl_cpu_isa2str(dnnl_get_effective_cpu_isa());  // "cpu_isa_avx2"
+  if (starts_with(name, "cpu_isa_")) name += strlen("cpu_isa_");
+  const bool wide = starts_with(name, "avx512") || starts_with(name, "avx10");
+  facts.isa = wide ? CVK_AVX512 : starts_with(name, "avx2") ? CVK_AVX2 : CVK_PORTABLE;
+#else
+  const char *name = "default";
+  facts.isa = CVK_ISA_COUNT;
+#endif
+  append(facts.kernels, sizeof facts.kernels, "%s", name);
+  return facts;
+}
+
+static bool run(void *state) {
+  const problem *p = state;
+  const gemm_shape *s = &p->gemm;
+  const dnnl_status_t status =
+      dnnl_sgemm(s->trans_a ? 'T' : 'N', s->trans_b ? 'T' : 'N', s->m, s->n, s->k, 1, p->tensors[X],
+                 row_length_a(s), p->tensors[W], row_length_b(s), 0, p->tensors[Y], s->n);
+  return status == dnnl_success || FAIL("dnnl_sgemm failed: %s", dnnl_status2str(status));
+}
+
+const contestant onednn_gemm = {"onednn", .is_peer = true, .prepare = prepare_nothing, .run = run};

@@ -1,0 +1,36 @@
+// The peers, OpenBLAS and oneDNN. The contestants of one that is not installed have no prepare().
+#pragma once
+
+#include "bench/contestant.h"
+#include "core/cpu.h"
+
+typedef struct {
+  const char *name;
+  bool available;
+  char version[32];
+  bool outdated;
+  char kernels[32];  // the peer's own name for the kernels that it runs
+  cvk_isa isa;       // the nearest of ours; CVK_ISA_COUNT if we do not know
+  bool own_threads;  // it does not use the OpenMP pool
+} peer_facts;
+
+enum { PEER_COUNT = 2 };
+
+// Gives the peers our threads and instruction set, describes them, and gives notice of whatever
+// makes the comparison with the chosen ones (NULL: all) unfair. Call it before any of them runs.
+void set_up_peers(cvk_isa isa, int threads, const lineup *chosen, peer_facts facts[PEER_COUNT]);
+
+// OpenBLAS picks its kernels as it loads. If they are not those for `isa`, this names the right
+// ones in the environment, and returns true: the process must then start again.
+bool request_openblas_kernels(cvk_isa isa);
+
+// What each peer's file provides.
+extern const contestant openblas_conv, openblas_gemm, onednn_conv, onednn_gemm;
+peer_facts openblas_set_up(int threads);
+peer_facts onednn_set_up(cvk_isa isa);
+
+// Whether a version such as "0.3.21" comes before another.
+bool is_older(const char *version, const char *other);
+
+// Whether `isa` is less than this CPU can do.
+bool is_restricted(cvk_isa isa);

@@ -1,0 +1,51 @@
+// A problem is one layer, one pass and the tensors that all contestants share.
+#pragma once
+
+#include "bench/layer.h"
+
+typedef enum {
+  PASS_FORWARD = CVK_FORWARD,
+  PASS_BACKWARD_DATA = CVK_BACKWARD_DATA,
+  PASS_BACKWARD_WEIGHTS = CVK_BACKWARD_WEIGHTS,
+  PASS_TRAIN,  // all three, and the packing that new weights need
+  PASS_GEMM
+} bench_pass;
+
+enum { CONV_PASSES = 3 };
+
+// In a GEMM, A is X, B is W and C is Y.
+typedef enum { X, W, BIAS, DY, Y, DX, DW, DBIAS, TENSOR_COUNT, FIRST_OUTPUT = Y } tensor_id;
+
+typedef struct {
+  bench_pass pass;
+  int threads;
+  const char *isa;
+  cvk_conv_desc conv;
+  gemm_shape gemm;
+  float *tensors[TENSOR_COUNT];  // NULL where the pass has no use for one
+} problem;
+
+const char *pass_name(bench_pass pass);
+const char *tensor_name(const problem *p, tensor_id id);
+
+bool includes_pass(const problem *p, cvk_pass pass);
+bool uses_tensor(const problem *p, tensor_id id);
+
+// The floats in a tensor, and the bytes of those from `first` on that the pass uses. They are
+// doubles because they are asked before we know that the problem is of a sane size.
+double tensor_elements(const problem *p, tensor_id id);
+double tensor_bytes_from(const problem *p, tensor_id first);
+
+// Allocates the tensors, and fills the inputs with random numbers, the same on every run.
+bool create_tensors(problem *p);
+void destroy_tensors(problem *p);
+
+// Fills the outputs with NaN, so that what a contestant fails to write shows.
+void poison_outputs(const problem *p);
+
+// FLOPs of the direct method: with the taps that fall in the padding, and without them.
+double direct_flops(const problem *p);
+double useful_flops(const problem *p);
+
+// A like problem, without tensors, cut down towards `flops`: fewer images, rows, then channels.
+problem part_of(const problem *whole, double flops);

@@ -1,0 +1,156 @@
+// Reading CSV as people save it. The header is the first line that names columns that we know, and
+// whatever separates those names is the file's delimiter.
+#include "bench/readers/csv.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bench/support/memory.h"
+#include "bench/support/text.h"
+
+enum { MAX_COLUMNS = 1024, MAX_TITLE_LINES = 100, LEAST_KNOWN_COLUMNS = 3 };
+
+typedef struct {
+  const char *at;
+  int line;
+  char delimiter;
+} cursor;
+
+typedef struct {
+  char *storage;  // as long as the whole text, and so enough for any row
+  const char *cells[MAX_COLUMNS];
+  size_t count;   // of cells
+  size_t filled;  // the same, without the empty ones at the end
+  int line;
+  bool is_comment;
+} row;
+
+static bool ends_cell(const cursor *c) {
+  return !*c->at || *c->at == '\n' || *c->at == c->delimiter;
+}
+
+static void skip_blanks(cursor *c) {
+  while (!ends_cell(c) && isspace((unsigned char)*c->at)) c->at++;
+}
+
+// Copies a cell to *end, and moves that on. Inside quotes, "" is a quote.
+static bool read_cell(cursor *c, char **end) {
+  skip_blanks(c);
+  if (*c->at != '"') {
+    while (!ends_cell(c)) *(*end)++ = *c->at++;
+    return true;
+  }
+  for (c->at++; *c->at != '"' || c->at[1] == '"'; c->at += *c->at == '"' ? 2 : 1) {
+    if (!*c->at) return FAIL("a quote is opened and never closed");
+    c->line += *c->at == '\n';
+    *(*end)++ = *c->at;
+  }
+  c->at++;
+  skip_blanks(c);
+  return ends_cell(c) || FAIL("text follows a closing quote; inside quotes, write \" as \"\"");
+}
+
+static bool read_row(cursor *c, row *r) {
+  char *end = r->storage;
+  r->count = r->filled = 0;
+  r->line = c->line;
+  r->is_comment = *c->at == '#';
+  for (bool more = true; more; c->at += *c->at != '\0') {
+    if (r->count == MAX_COLUMNS) return FAIL("more than %d columns", MAX_COLUMNS);
+    char *cell = end;
+    if (!read_cell(c, &end)) return false;
+    *end++ = '\0';
+    r->cells[r->count++] = cell = trim(cell);
+    if (*cell) r->filled = r->count;
+    more = *c->at == c->delimiter;
+  }
+  c->line++;
+  return true;
+}
+
+// Some programs write the header as a comment.
+static int column_id(const schema *s, const char *cell) {
+  return s->key_id(normalise_key(cell + (*cell == '#')).text);
+}
+
+static bool is_header(const schema *s, const row *r) {
+  int known = 0;
+  for (size_t i = 0; i < r->filled; i++) known += column_id(s, r->cells[i]) != UNKNOWN_KEY;
+  return known >= LEAST_KNOWN_COLUMNS;
+}
+
+// Leaves the cursor after the header.
+static bool find_header(const char *text, const schema *s, cursor *c, row *header) {
+  for (int line = 1; *text && line <= MAX_TITLE_LINES; line++) {
+    for (const char *delimiter = ",;\t|"; *delimiter; delimiter++) {
+      *c = (cursor){text, line, *delimiter};
+      if (read_row(c, header) && is_header(s, header)) return true;
+    }
+    text += strcspn(text, "\n");
+    text += *text == '\n';
+  }
+  return FAIL("no header was found; the file needs a line such as %s", s->example);
+}
+
+// An unknown column is ignored, unless it may stand for a field that would then take its default.
+static bool read_header(const char *source, const schema *s, const row *header,
+                        record_entry *entries) {
+  char ignored[MESSAGE_SIZE / 2] = "";
+  for (size_t i = 0; i < header->count; i++)
+    entries[i] = (record_entry){column_id(s, header->cells[i]), header->cells[i], ""};
+  for (const record_entry *entry = entries; entry < entries + header->count; entry++) {
+    if (entry->id != UNKNOWN_KEY || !*entry->key) continue;
+    const char *meaning = s->likely_meaning(normalise_key(entry->key).text, entries, header->count);
+    if (meaning)
+      return FAIL("unknown column \"%.60s\"; if it means %s, call it that, and if not, remove it",
+                  entry->key, meaning);
+    append(ignored, sizeof ignored, "%s%.60s", *ignored ? ", " : "", entry->key);
+  }
+  if (*ignored) notice("%s:%d: these columns are ignored: %s", source, header->line, ignored);
+  return true;
+}
+
+// Files that were joined have their header more than once.
+static bool repeats_header(const row *r, const row *header) {
+  for (size_t i = 0; i < r->filled; i++)
+    if (i >= header->filled || !equal(r->cells[i], header->cells[i])) return false;
+  return r->filled == header->filled;
+}
+
+static bool read_layer(const char *source, const schema *s, const row *header, const row *r,
+                       record_entry *entries, layer_list *list) {
+  if (r->is_comment && r->count >= header->filled)
+    notice("%s:%d: this row starts with #, and is skipped", source, r->line);
+  if (r->is_comment || r->filled == 0 || repeats_header(r, header)) return true;
+  if (r->count < header->filled)
+    return FAIL("%s is missing: the row has %zu cells and the header %zu", header->cells[r->count],
+                r->count, header->filled);
+  if (r->filled > header->filled)
+    return FAIL("the row has %zu cells and the header %zu; the last (%.60s) is under no column",
+                r->filled, header->filled, r->cells[r->filled - 1]);
+  for (size_t i = 0; i < header->filled; i++) entries[i].value = r->cells[i];
+  return add_record(s, entries, header->filled, (layer){.source = source, .line = r->line}, list);
+}
+
+static bool read_table(const char *source, const char *text, const schema *s, row *header, row *r,
+                       layer_list *list) {
+  cursor c;
+  record_entry entries[MAX_COLUMNS];
+  if (!find_header(text, s, &c, header)) return FAIL_AT("%s:1", source);
+  if (!read_header(source, s, header, entries)) return FAIL_AT("%s:%d", source, header->line);
+  const size_t before = list->count;
+  while (*c.at)
+    if (!read_row(&c, r) || !read_layer(source, s, header, r, entries, list))
+      return FAIL_AT("%s:%d", source, r->line);
+  return list->count > before || FAIL("%s:%d: no rows follow the header", source, header->line);
+}
+
+bool read_csv(const char *source, const char *text, const schema *s, layer_list *list) {
+  const size_t size = strlen(text) + 1;
+  char *storage = allocate(2, size);
+  row header = {.storage = storage}, r = {.storage = storage + size};
+  const bool read = read_table(source, text, s, &header, &r, list);
+  free(storage);
+  return read;
+}

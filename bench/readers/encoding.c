@@ -1,0 +1,72 @@
+#include "bench/readers/encoding.h"
+
+#include <iconv.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bench/support/files.h"
+#include "bench/support/memory.h"
+#include "bench/support/text.h"
+
+static bool is_utf8(const char *text) {
+  for (int length = 0; *text; text += length) {
+    length = utf8_length(text);
+    if (length == 0) return false;
+  }
+  return true;
+}
+
+// Without a byte order mark, UTF-16 shows in the zero byte of a first character that is ASCII.
+static const char *guess_encoding(const char *bytes, size_t size) {
+  if (size >= 2 && (starts_with(bytes, "\xFF\xFE") || (bytes[0] && !bytes[1]))) return "UTF-16LE";
+  if (size >= 2 && (starts_with(bytes, "\xFE\xFF") || (!bytes[0] && bytes[1]))) return "UTF-16BE";
+  return is_utf8(bytes) ? "UTF-8" : "CP1252";
+}
+
+// NULL if the bytes are not text in that encoding.
+static char *to_utf8(char *bytes, size_t size, const char *encoding) {
+  if (equal(encoding, "UTF-8")) return strlen(bytes) == size ? format_new("%s", bytes) : NULL;
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  if ((intptr_t)converter == -1) return NULL;
+  size_t room = 3 * size;
+  char *text = allocate(room + 1, 1), *end = text;
+  const bool converted = iconv(converter, &bytes, &size, &end, &room) != (size_t)-1;
+  iconv_close(converter);
+  if (converted && text + strlen(text) == end) return text;
+  free(text);
+  return NULL;
+}
+
+static void simplify(char *text) {
+  // clang-format off
+  static const struct { const char *from; char to; } changes[] = {
+      {"\r\n", '\n'}, {"\r", '\n'},
+      {"\u00A0", ' '}, {"\u202F", ' '},                  // spaces that do not break
+      {"\uFEFF", '\0'}, {"\u200B", '\0'}, {"\x1A", '\0'},  // marks that do not show
+  };
+  // clang-format on
+  char *to = text;
+  for (const char *from = text; *from;) {
+    size_t i = *from >= ' ' && *from <= '~' ? COUNT_OF(changes) : 0;
+    while (i < COUNT_OF(changes) && !starts_with(from, changes[i].from)) i++;
+    if (i == COUNT_OF(changes)) {
+      *to++ = *from++;
+    } else {
+      from += strlen(changes[i].from);
+      if (changes[i].to) *to++ = changes[i].to;
+    }
+  }
+  *to = '\0';
+}
+
+char *read_text_file(const char *path) {
+  size_t size = 0;
+  char *bytes = read_file(path, &size);
+  if (!bytes) return NULL;
+  char *text = to_utf8(bytes, size, guess_encoding(bytes, size));
+  free(bytes);
+  if (text) simplify(text);
+  if (!text) set_failure("%s is not a text file; save the layers as CSV", path);
+  return text;
+}

@@ -1,0 +1,120 @@
+#include "bench/support/files.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "bench/support/memory.h"
+#include "bench/support/text.h"
+
+enum { MAX_FILE_BYTES = 256 << 20 };  // some three million layers
+
+static char *read_stream(FILE *stream, size_t *size) {
+  char *text = NULL;
+  *size = 0;
+  for (size_t capacity = 4096; capacity <= MAX_FILE_BYTES; capacity *= 2) {
+    text = reallocate(text, capacity, 1);
+    *size += fread(text + *size, 1, capacity - *size, stream);
+    if (ferror(stream)) break;
+    if (*size < capacity) {
+      text[*size] = '\0';
+      return text;
+    }
+  }
+  set_failure("%s", ferror(stream) ? strerror(errno) : "larger than the limit of 256 MiB");
+  free(text);
+  return NULL;
+}
+
+char *read_file(const char *path, size_t *size) {
+  FILE *stream = equal(path, "-") ? stdin : fopen(path, "rb");
+  if (!stream) {
+    set_failure("cannot read %s: %s", path, strerror(errno));
+    return NULL;
+  }
+  size_t unused = 0;
+  char *text = read_stream(stream, size ? size : &unused);
+  if (!text) locate_failure("cannot read %s", path);
+  if (stream != stdin) fclose(stream);
+  return text;
+}
+
+static bool cannot_write(const char *path) {
+  return FAIL("cannot write %s: %s", path, strerror(errno));
+}
+
+// A pipe or a device must be written to, and not replaced.
+static bool is_special(const char *path) {
+  struct stat status;
+  return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
+}
+
+static bool write_directly(const char *path, const char *text) {
+  FILE *stream = fopen(path, "wb");
+  if (!stream) return false;
+  const bool written = fputs(text, stream) >= 0 && fflush(stream) == 0 &&
+                       (is_special(path) || fsync(fileno(stream)) == 0);
+  return fclose(stream) == 0 && written;
+}
+
+bool write_file(const char *path, const char *text) {
+  if (is_special(path)) return write_directly(path, text) || cannot_write(path);
+  char *resolved = realpath(path, NULL);  // a link stays a link
+  const char *target = resolved ? resolved : path;
+  char *temporary = format_new("%s.%d.tmp", target, (int)getpid());
+  const bool written =
+      (write_directly(temporary, text) && rename(temporary, target) == 0) || cannot_write(path);
+  if (!written) unlink(temporary);
+  free(temporary);
+  free(resolved);
+  return written;
+}
+
+bool can_write_file(const char *path) {
+  struct stat status;
+  const bool exists = stat(path, &status) == 0;
+  if ((exists && S_ISDIR(status.st_mode)) || !*path || path[strlen(path) - 1] == '/')
+    return FAIL("cannot write \"%s\": it must name a file, not a folder", path);
+  if (exists ? access(path, W_OK) != 0 : errno != ENOENT) return cannot_write(path);
+  if (is_special(path)) return true;
+  char *copy = format_new("%s", path);
+  const bool writable = access(dirname(copy), W_OK | X_OK) == 0 || cannot_write(path);
+  free(copy);
+  return writable;
+}
+
+bool make_folder(const char *path) {
+  char *partial = format_new("%s/", path);
+  bool made = *path || FAIL("a folder's name cannot be empty");
+  for (char *slash = strchr(partial + 1, '/'); made && slash; slash = strchr(slash + 1, '/')) {
+    *slash = '\0';
+    struct stat status;
+    made = mkdir(partial, 0777) == 0 || (stat(partial, &status) == 0 && S_ISDIR(status.st_mode));
+    if (!made) set_failure("cannot make the folder %s: %s", partial, strerror(errno));
+    *slash = '/';
+  }
+  free(partial);
+  return made;
+}
+
+bool is_same_file(const char *a, const char *b) {
+  struct stat first, second;
+  return stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
+         first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+bool read_system_value(const char *path, const char *key, char *value, size_t size) {
+  FILE *stream = fopen(path, "r");
+  if (!stream) return false;
+  char line[4096];
+  bool found = false;
+  while (!found && fgets(line, sizeof line, stream)) found = starts_with(line, key);
+  fclose(stream);
+  if (!found) return false;
+  char *rest = line + strlen(key);
+  snprintf(value, size, "%s", trim(rest + strspn(rest, " \t:")));
+  return true;
+}

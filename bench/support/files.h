@@ -1,0 +1,23 @@
+// Files, read and written whole.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+// The contents of a file, or of standard input for "-", with a NUL added; NULL on failure. The
+// caller frees them. `size` may be NULL.
+char *read_file(const char *path, size_t *size);
+
+// Replaces a file by way of a temporary one, so that it is never seen half written.
+bool write_file(const char *path, const char *text);
+
+// Says beforehand whether write_file() can succeed, so that no long run ends in a lost result.
+bool can_write_file(const char *path);
+
+// Makes a folder and its parents.
+bool make_folder(const char *path);
+
+bool is_same_file(const char *a, const char *b);
+
+// What follows `key` on the first line that starts with it, in a file such as /proc/cpuinfo.
+bool read_system_value(const char *path, const char *key, char *value, size_t size);

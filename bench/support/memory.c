@@ -1,0 +1,90 @@
+#include "bench/support/memory.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "bench/support/files.h"
+#include "bench/support/text.h"
+
+enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20, WORTH_ASKING = 16 << 20 };
+
+static void *or_exit(void *memory) {
+  if (memory) return memory;
+  fputs("convkit: out of memory\n", stderr);
+  exit(2);
+}
+
+void *allocate(size_t count, size_t size) { return or_exit(calloc(count ? count : 1, size)); }
+
+void *reallocate(void *memory, size_t count, size_t size) {
+  return or_exit(realloc(memory, count * size));
+}
+
+void *buffer_create(double bytes) {
+  const size_t alignment = 2 * bytes >= HUGE_PAGE ? HUGE_PAGE : CACHE_LINE;
+  void *buffer = NULL;
+  size_t size = 0;
+  if (bytes < WORTH_ASKING || bytes < available_memory()) {
+    size = ((size_t)bytes / alignment + 1) * alignment;
+    buffer = aligned_alloc(alignment, size);
+  }
+  if (!buffer) {
+    set_failure("not enough memory for another %s", bytes_label(bytes).text);
+    return NULL;
+  }
+#ifdef MADV_HUGEPAGE
+  if (alignment == HUGE_PAGE) madvise(buffer, size, MADV_HUGEPAGE);
+#endif
+  return memset(buffer, 0xFF, size);  // which also makes the system count the pages as taken
+}
+
+double physical_memory(void) {
+  return (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+}
+
+// The number after `key` in a file; NaN if there is none. fmin() and fmax() pass over NaN.
+static double number_in(const char *path, const char *key) {
+  char value[64], *end = NULL;
+  if (!read_system_value(path, key, value, sizeof value)) return NAN;
+  const double number = strtod(value, &end);
+  return end == value ? NAN : number;
+}
+
+static double cgroup_number(const char *group, const char *file, const char *key) {
+  char *path = format_new("/sys/fs/cgroup%s/%s", group, file);
+  const double number = number_in(path, key);
+  free(path);
+  return number;
+}
+
+// Any ancestor of our cgroup may set a limit. Cached files count as free: the kernel drops them.
+static double cgroup_room(void) {
+  double room = cgroup_number("/memory", "memory.limit_in_bytes", "") -
+                cgroup_number("/memory", "memory.stat", "total_rss ");  // cgroup v1
+  char group[512] = "";
+  read_system_value("/proc/self/cgroup", "0::", group, sizeof group);
+  for (;;) {
+    const double used = cgroup_number(group, "memory.stat", "anon ");
+    room = fmin(room, cgroup_number(group, "memory.max", "") - used);
+    char *slash = strrchr(group, '/');
+    if (!slash) return room;
+    *slash = '\0';
+  }
+}
+
+static double limit_room(int resource, const char *usage_key) {
+  struct rlimit limit;
+  if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return NAN;
+  return (double)limit.rlim_cur - fmax(0, 1024 * number_in("/proc/self/status", usage_key));
+}
+
+double available_memory(void) {
+  double room = fmin(physical_memory(), 1024 * number_in("/proc/meminfo", "MemAvailable:"));
+  room = fmin(room, cgroup_room());
+  room = fmin(room, limit_room(RLIMIT_AS, "VmSize:"));
+  return fmax(0, fmin(room, limit_room(RLIMIT_DATA, "VmData:")));
+}

@@ -1,0 +1,18 @@
+// Memory: small records, whose lack ends the program, and tensors, whose lack is reported.
+#pragma once
+
+#include <stddef.h>
+
+// Zeroed memory, and a new size for it (the added part is not zeroed). Neither returns NULL.
+void *allocate(size_t count, size_t size);
+void *reallocate(void *memory, size_t count, size_t size);
+
+// Memory for a tensor or a workspace, to be released with free(). It is aligned, on huge pages
+// where the system grants them, and filled with NaN. Fails, with NULL, rather than make the system
+// swap.
+void *buffer_create(double bytes);
+
+double physical_memory(void);
+
+// What we can still take: the least that the system, our cgroup and our resource limits leave.
+double available_memory(void);

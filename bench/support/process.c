@@ -1,0 +1,80 @@
+#include "bench/support/process.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+#ifdef __APPLE__
+#include <mach-o/dyld.h>
+#endif
+
+#include "bench/support/threads.h"
+
+static volatile sig_atomic_t caught_signal;
+
+double seconds_now(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+static void on_signal(int number) {
+  if (number == SIGINT && caught_signal == SIGINT) _exit(128 + SIGINT);
+  caught_signal = number;
+}
+
+void catch_interrupts(void) {
+  const struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+  sigaction(SIGINT, &action, NULL);
+  sigaction(SIGTERM, &action, NULL);
+  if (signal(SIGHUP, SIG_IGN) != SIG_IGN) sigaction(SIGHUP, &action, NULL);  // respects nohup
+}
+
+int interruption(void) { return caught_signal; }
+
+const char *own_path(void) {
+  static char resolved[PATH_MAX];
+  char link[PATH_MAX] = "/proc/self/exe";
+#ifdef __APPLE__
+  uint32_t size = sizeof link;
+  _NSGetExecutablePath(link, &size);
+#endif
+  return realpath(link, resolved) ? resolved : "";
+}
+
+static int wait_for(pid_t child) {
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0)
+    if (errno != EINTR) return NOT_FOUND;
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+int run_program(const char *const arguments[], char *output, size_t size) {
+  FILE *capture = output ? tmpfile() : NULL;
+  if (output) output[0] = '\0';
+  if (output && !capture) return NOT_FOUND;
+  fflush(NULL);
+  const cpu_list *cpus = allowed_cpus();
+  const pid_t child = fork();
+  if (child == 0) {
+    run_on(cpus);  // a child would inherit the one core that this thread is bound to
+    signal(SIGPIPE, SIG_DFL);
+    if (capture) {
+      dup2(fileno(capture), STDOUT_FILENO);
+      dup2(fileno(capture), STDERR_FILENO);
+    }
+    execvp(arguments[0], (char *const *)arguments);
+    _exit(NOT_FOUND);
+  }
+  const int status = child < 0 ? NOT_FOUND : wait_for(child);
+  if (capture) {
+    rewind(capture);
+    output[fread(output, 1, size - 1, capture)] = '\0';
+    fclose(capture);
+  }
+  return status;
+}

@@ -1,0 +1,114 @@
+#include "bench/support/text.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include "bench/support/memory.h"
+
+label label_of(const char *format, ...) {
+  label result;
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(result.text, sizeof result.text, format, arguments);
+  va_end(arguments);
+  return result;
+}
+
+static label three_digits(double value, const char *unit) {
+  return label_of("%.*f %s", value < 9.995 ? 2 : value < 99.95 ? 1 : 0, value, unit);
+}
+
+label seconds_label(double seconds) {
+  if (seconds < 999.5e-9) return three_digits(seconds * 1e9, "ns");
+  if (seconds < 999.5e-6) return three_digits(seconds * 1e6, "us");
+  if (seconds < 999.5e-3) return three_digits(seconds * 1e3, "ms");
+  return three_digits(seconds, "s");
+}
+
+label bytes_label(double bytes) {
+  static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  size_t unit = 0;
+  for (; bytes >= 1024 && unit + 1 < COUNT_OF(units); unit++) bytes /= 1024;
+  return unit == 0 ? label_of("%.0f B", bytes) : three_digits(bytes, units[unit]);
+}
+
+char *format_new(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  const size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+  va_end(arguments);
+  char *text = allocate(size, 1);
+  va_start(arguments, format);
+  vsnprintf(text, size, format, arguments);
+  va_end(arguments);
+  return text;
+}
+
+void append(char *buffer, size_t size, const char *format, ...) {
+  const size_t used = strlen(buffer);
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(buffer + used, size - used, format, arguments);
+  va_end(arguments);
+}
+
+bool equal(const char *a, const char *b) { return strcmp(a, b) == 0; }
+
+bool starts_with(const char *text, const char *prefix) {
+  return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+char *trim(char *text) {
+  while (isspace((unsigned char)*text)) text++;
+  char *end = text + strlen(text);
+  while (end > text && isspace((unsigned char)end[-1])) *--end = '\0';
+  return text;
+}
+
+int utf8_length(const char *text) {
+  const unsigned char *bytes = (const unsigned char *)text;
+  if (bytes[0] < 0x80) return 1;
+  if (bytes[0] < 0xC2 || bytes[0] > 0xF4) return 0;
+  const int length = bytes[0] < 0xE0 ? 2 : bytes[0] < 0xF0 ? 3 : 4;
+  unsigned code = bytes[0] & (0x7FU >> length);
+  for (int i = 1; i < length; i++) {
+    if ((bytes[i] & 0xC0) != 0x80) return 0;
+    code = code << 6 | (bytes[i] & 0x3FU);
+  }
+  const bool overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
+  const bool surrogate = code >= 0xD800 && code < 0xE000;
+  return overlong || surrogate || code > 0x10FFFF ? 0 : length;
+}
+
+void make_printable(char *text) {
+  while (*text) {
+    const int length = utf8_length(text);
+    const unsigned char first = (unsigned char)text[0];
+    const bool c1_control = length == 2 && first == 0xC2 && (unsigned char)text[1] < 0xA0;
+    if (length == 0) *text = '?';
+    if (first < ' ' || first == 0x7F || c1_control) memset(text, ' ', (size_t)length);
+    text += length ? length : 1;
+  }
+}
+
+// Where to break a text that is longer than `room`: at a space, else after a comma, else anywhere.
+static int break_point(const char *text, int room) {
+  for (int at = room; at > room / 2; at--)
+    if (text[at] == ' ') return at;
+  for (int at = room; at > room / 2; at--)
+    if (text[at - 1] == ',') return at;
+  while (room > 1 && ((unsigned char)text[room] & 0xC0) == 0x80) room--;
+  return room;
+}
+
+void print_wrapped(FILE *stream, const char *lead, const char *text) {
+  const int indent = (int)strlen(lead), room = LINE_WIDTH - indent;
+  do {
+    const int rest = (int)strnlen(text, (size_t)room + 1);
+    const int length = rest > room ? break_point(text, room) : rest;
+    fprintf(stream, "%-*s%.*s\n", indent, lead, length, text);
+    text += length + strspn(text + length, " ");
+    lead = "";
+  } while (*text);
+}

@@ -1,0 +1,40 @@
+// Small helpers for strings, and for numbers that people read.
+#pragma once
+
+#include <stdio.h>
+
+#include "bench/support/messages.h"
+
+enum { LINE_WIDTH = 100 };
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+// A short string that is returned by value, and so can be an argument of printf.
+typedef struct {
+  char text[32];
+} label;
+
+PRINTF_LIKE(1) label label_of(const char *format, ...);
+label seconds_label(double seconds);  // "1.23 ms"
+label bytes_label(double bytes);      // "1.5 MiB"
+
+// A new string, which the caller frees.
+PRINTF_LIKE(1) char *format_new(const char *format, ...);
+
+// Adds to the string in a buffer of `size` bytes, as far as there is room.
+PRINTF_LIKE(3) void append(char *buffer, size_t size, const char *format, ...);
+
+bool equal(const char *a, const char *b);
+bool starts_with(const char *text, const char *prefix);
+
+// Cuts white space from both ends, in place, and returns the new start.
+char *trim(char *text);
+
+// The bytes in the UTF-8 character at `text`, or 0 if it is not one.
+int utf8_length(const char *text);
+
+// Turns control characters into spaces, and bytes that are not UTF-8 into question marks.
+void make_printable(char *text);
+
+// Prints `lead` and then `text`, broken into lines of LINE_WIDTH that are indented as the first.
+void print_wrapped(FILE *stream, const char *lead, const char *text);

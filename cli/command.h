@@ -1,0 +1,63 @@
+// The subcommands, a file each, and the options that they share.
+#pragma once
+
+#include "bench/contest.h"
+#include "core/cpu.h"
+
+typedef enum { EXIT_OK = 0, EXIT_WRONG = 1, EXIT_BAD_INPUT = 2, EXIT_SIGNAL = 128 } exit_status;
+
+typedef enum {
+  OPTION_PASS = 1 << 0,
+  OPTION_STRATEGY = 1 << 1,
+  OPTION_BATCH = 1 << 2,
+  OPTION_THREADS = 1 << 3,
+  OPTION_ISA = 1 << 4,
+  OPTION_JSON = 1 << 5,
+  OPTION_REPORT = 1 << 6,
+  OPTION_REPETITIONS = 1 << 7,
+  OPTION_MIN_TIME = 1 << 8,
+  OPTION_COUNTERS = 1 << 9,
+  OPTION_REFRESH = 1 << 10,
+  OPTION_OUTPUT = 1 << 11,
+
+  CPU_OPTIONS = OPTION_THREADS | OPTION_ISA,
+  LAYER_OPTIONS = OPTION_PASS | OPTION_STRATEGY | OPTION_BATCH,
+  TIMING_OPTIONS =
+      OPTION_JSON | OPTION_REPORT | OPTION_REPETITIONS | OPTION_MIN_TIME | OPTION_COUNTERS,
+} option_id;
+
+typedef struct {
+  const char *const *arguments;  // the whole command line, ending in NULL
+  const char **operands;
+  size_t operand_count;
+  bool help, counters, refresh;
+  bench_pass pass;
+  const char *strategies, *json, *report, *output;  // NULL if not given
+  int64_t batch;                                    // -1 keeps each layer's own
+  int threads;
+  cvk_isa isa;
+  int repetitions;
+  double min_time;
+} options;
+
+typedef struct {
+  const char *name, *operands;
+  const char *summary;  // one line
+  const char *details, *example;
+  bool needs_operands;
+  unsigned options;  // the option_ids that it takes
+
+  // With EXIT_BAD_INPUT, main() prints the last failure.
+  int (*run)(const options *o);
+} command;
+
+extern const command bench_command, gemm_command, check_command, layers_command, machine_command,
+    report_command;
+
+// Reads what follows the subcommand's name. The caller frees o->operands, even after a failure.
+bool parse_options(const command *c, const char *const *arguments, options *o);
+
+void print_help(const command *c);
+
+// What `convkit report` does. Returns an exit status.
+int draw_report(const char *const *files, size_t count, const char *folder);

@@ -1,0 +1,54 @@
+#include "bench/support/process.h"
+#include "bench/support/text.h"
+#include "cli/session.h"
+#include "cli/table.h"
+
+static void print_levels(const ceilings *c) {
+  printf("\n%-8s %10s %10s %10s %10s %14s\n", "level", "capacity", "read GB/s", "write GB/s",
+         "copy GB/s", "ridge FLOP/B");
+  for (const memory_level *level = c->levels; level < c->levels + c->level_count; level++)
+    printf("%-8s %10s %10.1f %10.1f %10.1f %14.2f\n", level->name,
+           bytes_label(level->capacity_bytes).text, level->rates[READ] / 1e9,
+           level->rates[WRITE] / 1e9, level->rates[COPY] / 1e9, c->peak / bandwidth_of(level));
+  putchar('\n');
+  print_wrapped(
+      stdout, "",
+      "All figures are for the threads together. A layer that does fewer FLOPs per byte "
+      "than a level's ridge is bound by that level, if its data lives there. The peak and "
+      "the bandwidths are cached; --refresh measures them again.");
+}
+
+static int run(const options *o) {
+  take_the_cpu(o);
+  const machine m = describe_machine();
+  study s = {.rules = {.threads = o->threads, .isa = cvk_isa_label(o->isa)}};
+  set_up_peers(o->isa, o->threads, NULL, s.peers);
+  if (!get_ceilings(o->isa, o->threads, o->refresh, &s.ceilings)) return failure_status();
+
+  const ceilings *c = &s.ceilings;
+  printf("CPU          %s, %d cores, %d logical CPUs\n", m.cpu, m.cores, m.logical_cpus);
+  printf("system       %s\n", m.os);
+  printf("build        convkit %s, %s, OpenMP: %s\n", cvk_version(), m.compiler, m.openmp);
+  print_wrapped(stdout, "peers        ", describe_peers(s.peers).text);
+  printf("in use       %s, %s\n", s.rules.isa, threads_label(o->threads).text);
+  printf("measured     by %s, %s\n", ceilings_source(c), c->date);
+  printf("FMA peak     %.1f GFLOP/s\n", c->peak / 1e9);
+  printf("empty call   %s\n", seconds_label(c->call_seconds).text);
+  print_levels(c);
+  return EXIT_OK;
+}
+
+const command machine_command = {
+    .name = "machine",
+    .operands = "",
+    .summary = "measure this machine's FMA peak and bandwidths",
+    .details =
+        "Shows the roofs of the roofline: the FMA peak, and the bandwidth of each cache level and "
+        "of "
+        "memory. likwid-bench measures them, or else a small probe of our own, once for each "
+        "machine, instruction set and number of threads. They are kept in $CONVKIT_CACHE, by "
+        "default ~/.cache/convkit.",
+    .example = "convkit machine --threads 1",
+    .options = CPU_OPTIONS | OPTION_REFRESH,
+    .run = run,
+};

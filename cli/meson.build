@@ -1,0 +1,29 @@
+convkit_cli = executable(
+  'convkit',
+  'bench.c',
+  'check.c',
+  'counted.c',
+  'gemm.c',
+  'layers.c',
+  'machine.c',
+  'main.c',
+  'options.c',
+  'report.c',
+  'session.c',
+  'table.c',
+  'totals.c',
+  c_args: '-DDATA_DIR="@0@"'.format(get_option('datadir')),
+  dependencies: bench_dep,
+  build_rpath: peers_rpath,
+  install_rpath: peers_rpath,
+  install: true,
+)
+
+# In a build folder the command finds the plots through a link beside it.
+run_command(
+  'ln',
+  '-sfn',
+  meson.project_source_root() / 'plots' / 'convkit_plots',
+  meson.current_build_dir() / 'convkit_plots',
+  check: false,
+)

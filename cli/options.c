@@ -1,0 +1,168 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "bench/readers/record.h"
+#include "bench/readers/source.h"
+#include "bench/support/memory.h"
+#include "bench/support/text.h"
+#include "bench/support/threads.h"
+#include "cli/command.h"
+
+enum { MOST_REPETITIONS = 10000 };
+
+typedef struct {
+  option_id id;
+  const char *name;
+  const char *value;  // NULL for a switch
+  const char *help;
+} option;
+
+static const option all_options[] = {
+    {OPTION_PASS, "--pass", "NAME",
+     "forward (the default), backward-data, backward-weights or train"},
+    {OPTION_STRATEGY, "--strategy", "A,B", "only these contestants"},
+    {OPTION_BATCH, "--batch", "N", "give every layer this batch"},
+    {OPTION_THREADS, "--threads", "N", "use N threads (default: $OMP_NUM_THREADS, or every CPU)"},
+    {OPTION_ISA, "--isa", "NAME",
+     "portable, avx2, avx512 or neon (default: $CONVKIT_ISA, or the best)"},
+    {OPTION_JSON, "--json", "FILE", "save the results, in Google Benchmark's format"},
+    {OPTION_REPORT, "--report", "DIR", "save DIR/results.json, and draw DIR/index.html"},
+    {OPTION_REPETITIONS, "--repetitions", "N",
+     "time everyone N times (default: 9, or 3 on very large layers)"},
+    {OPTION_MIN_TIME, "--min-time", "SECONDS",
+     "the least that one repetition lasts (default: 0.01)"},
+    {OPTION_COUNTERS, "--counters", NULL, "measure the cache traffic too, under likwid-perfctr"},
+    {OPTION_REFRESH, "--refresh", NULL, "measure again, and replace the cached figures"},
+    {OPTION_OUTPUT, "-o", "DIR", "the folder to write to; also --output"},
+};
+
+static bool parse_pass(const char *value, bench_pass *pass) {
+  for (*pass = PASS_FORWARD; *pass <= PASS_TRAIN; ++*pass)
+    if (equal(value, pass_name(*pass))) return true;
+  return FAIL("--pass (%.60s) must be forward, backward-data, backward-weights or train", value);
+}
+
+static bool parse_count(const char *name, const char *value, int most, int *count) {
+  int64_t number = 0;
+  if (!parse_integer(name, value, 1, &number)) return false;
+  *count = (int)number;
+  return number <= most || FAIL("%s (%s) can be at most %d here", name, value, most);
+}
+
+static bool parse_seconds(const char *name, const char *value, double *seconds) {
+  char *end = NULL;
+  *seconds = strtod(value, &end);
+  return (end != value && (!*end || equal(end, "s")) && *seconds >= 0 && *seconds <= 60) ||
+         FAIL("%s (%.60s) must be a number of seconds, from 0 to 60", name, value);
+}
+
+static bool parse_isa(const char *value, cvk_isa *isa) {
+  return cvk_isa_select(value, isa) == CVK_OK || FAIL("%s", cvk_last_error());
+}
+
+static bool set_option(const option *which, const char *value, options *o) {
+  switch (which->id) {
+    case OPTION_PASS:
+      return parse_pass(value, &o->pass);
+    case OPTION_BATCH:
+      return parse_integer(which->name, value, 0, &o->batch);
+    case OPTION_THREADS:
+      return parse_count(which->name, value, most_threads(), &o->threads);
+    case OPTION_REPETITIONS:
+      return parse_count(which->name, value, MOST_REPETITIONS, &o->repetitions);
+    case OPTION_MIN_TIME:
+      return parse_seconds(which->name, value, &o->min_time);
+    case OPTION_ISA:
+      return parse_isa(value, &o->isa) || FAIL_AT("--isa");
+    default:
+      break;
+  }
+  if (which->id == OPTION_STRATEGY) o->strategies = value;
+  if (which->id == OPTION_JSON) o->json = value;
+  if (which->id == OPTION_REPORT) o->report = value;
+  if (which->id == OPTION_OUTPUT) o->output = value;
+  o->counters |= which->id == OPTION_COUNTERS;
+  o->refresh |= which->id == OPTION_REFRESH;
+  return true;
+}
+
+static const option *find_option(const command *c, const char *word) {
+  const label name = label_of("%.*s", (int)strcspn(word, "="), word);
+  for (const option *which = all_options; which < all_options + COUNT_OF(all_options); which++) {
+    const bool alias = which->id == OPTION_OUTPUT && equal(name.text, "--output");
+    if (c->options & which->id && (alias || equal(name.text, which->name))) return which;
+  }
+  return NULL;
+}
+
+// Reads `--name`, `--name value` or `--name=value`, and leaves *word on the last word of it.
+static bool read_option(const command *c, const char *const **word, unsigned *given, options *o) {
+  const option *which = find_option(c, **word);
+  if (!which)
+    return FAIL("%s has no option %.60s; see convkit %s --help", c->name, **word, c->name);
+  if (*given & which->id) return FAIL("%s is given twice", which->name);
+  *given |= which->id;
+  const char *equals = strchr(**word, '=');
+  if (!which->value)
+    return equals ? FAIL("%s takes no value", which->name) : set_option(which, "", o);
+  const char *value = equals ? equals + 1 : *++*word;
+  if (!value || !*value || starts_with(value, "--"))
+    return FAIL("%s needs a value: %s %s", which->name, which->name, which->value);
+  return set_option(which, value, o);
+}
+
+bool parse_options(const command *c, const char *const *arguments, options *o) {
+  *o = (options){
+      .arguments = arguments, .batch = -1, .threads = default_threads(), .min_time = 0.01};
+  size_t words = 0;
+  for (; arguments[words]; words++)
+    o->help |= equal(arguments[words], "--help") || equal(arguments[words], "-h");
+  o->operands = allocate(words, sizeof *o->operands);
+  if (o->help) return true;
+
+  unsigned given = 0;
+  bool only_operands = false;
+  for (const char *const *word = arguments + 2; *word; word++) {
+    if (only_operands || **word != '-' || equal(*word, "-"))
+      o->operands[o->operand_count++] = *word;
+    else if (equal(*word, "--"))
+      only_operands = true;
+    else if (!read_option(c, &word, &given, o))
+      return false;
+  }
+  if (c->options & OPTION_ISA && !(given & OPTION_ISA) && !parse_isa(NULL, &o->isa)) return false;
+  if (o->operand_count > 0 && !*c->operands)
+    return FAIL("%s takes only options, not \"%.60s\"", c->name, o->operands[0]);
+  return o->operand_count > 0 || !c->needs_operands ||
+         FAIL("%s needs %s, as in: %s", c->name, c->operands, c->example);
+}
+
+static void print_sources(const command *c) {
+  if (strstr(c->operands, "SOURCE")) {
+    puts("\nA SOURCE is one of:");
+    print_wrapped(stdout, "  a network   ", workload_names(CONV_SOURCES).text);
+    print_wrapped(stdout, "  a CSV file  ",
+                  "in the form that `convkit layers resnet18` prints; - is standard input");
+    print_wrapped(
+        stdout, "  one layer   ",
+        "in=64,out=128,size=56,kernel=3,pad=same, and if needed stride, dilation, groups, "
+        "batch, pad_before, pad_after, transposed, output_padding. Sizes may be 56x40, or "
+        "16x56x56 in 3-D; length=16000 is 1-D.");
+  }
+}
+
+void print_help(const command *c) {
+  printf("usage: convkit %s%s%s [options]\n\n", c->name, *c->operands ? " " : "", c->operands);
+  print_wrapped(stdout, "", c->details);
+  print_sources(c);
+  puts("\nOptions:");
+  for (const option *which = all_options; which < all_options + COUNT_OF(all_options); which++) {
+    if (!(c->options & which->id)) continue;
+    const label usage = label_of("%s %s", which->name, which->value ? which->value : "");
+    printf("  %-20s%s\n", usage.text, which->help);
+    if (which->id == OPTION_STRATEGY)
+      print_wrapped(stdout, "                      ",
+                    contestant_names(c == &gemm_command ? PASS_GEMM : PASS_FORWARD).text);
+  }
+  printf("  %-20s%s\n\nExample:\n  %s\n", "-h, --help", "show this", c->example);
+}
