@@ -63,10 +63,6 @@ convkit_internal_dep = declare_dependency(
 
 if not get_option('cli').disabled()
   subdir('plots')
-  subdir('bench')
-  if bench_dep.found()
-    subdir('cli')
-  endif
 endif
 
 subdir('examples')
