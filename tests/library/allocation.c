@@ -105,19 +105,12 @@ static void starve_the_call(job *j) {
   outputs_destroy(&original);
 }
 
-static cvk_status plan_with_weights(const job *j, cvk_plan **plan) {
-  const problem *p = &j->convolution;
-  const cvk_status status = cvk_plan_create(&p->setup.desc, p->pass, &j->options, plan);
-  if (status != CVK_OK || p->pass == CVK_BACKWARD_WEIGHTS) return status;
-  return cvk_plan_set_weights(*plan, p->w.data, p->bias.data);
-}
-
 static void starve_the_planner(job *j) {
   bool struck = j->plan;
   for (long n = 0; struck; n++) {
     cvk_plan *plan = NULL;
     doom_request(n);
-    const cvk_status status = plan_with_weights(j, &plan);
+    const cvk_status status = job_plan_again(j, &plan);
     struck = doom_struck();
     (struck ? expect_no_memory : expect_ok)(status);
     cvk_plan_destroy(plan);

@@ -259,6 +259,19 @@ TEST(null_data) {
   expect_nothing_written(&f);
 }
 
+TEST(a_residual_in_place_needs_the_pixel_stride_of_y) {
+  fixture f = fixture_create();
+  cvk_conv_desc desc = parse_layer(GOOD);
+  desc.residual_pixel_stride = 11;
+  cvk_plan *plan = NULL;
+  expect_ok(cvk_plan_create(&desc, CVK_FORWARD, NULL, &plan));
+  expect_ok(cvk_plan_set_weights(plan, f.w.data, NULL));
+  expect_invalid(cvk_conv_forward_residual(plan, f.x.data, f.y.data, f.y.data, NULL),
+                 "residual_pixel_stride 11");
+  cvk_plan_destroy(plan);
+  expect_nothing_written(&f);
+}
+
 TEST(bad_arguments_to_gemm) {
   tensor buffer = tensor_create(dense(1, 100), AGAINST_END);
   const float a[100] = {0};
@@ -297,6 +310,7 @@ int main(void) {
       cmocka_unit_test(no_weights_yet),
       cmocka_unit_test(the_wrong_pass),
       cmocka_unit_test(null_data),
+      cmocka_unit_test(a_residual_in_place_needs_the_pixel_stride_of_y),
       cmocka_unit_test(bad_arguments_to_gemm),
   };
   return RUN_TESTS(tests);

@@ -58,6 +58,21 @@ TEST(many_threads_may_run_one_plan) {
   for_each_job(3, run_concurrently);
 }
 
+static void *plan_and_call(void *argument) {
+  call *c = argument;
+  job own = *c->job;
+  c->status = own.plan ? job_plan_again(c->job, &own.plan) : CVK_OK;
+  if (c->status == CVK_OK) c->status = job_run(&own, &c->out);
+  cvk_plan_destroy(own.plan);
+  return NULL;
+}
+
+static void launch_with_own_plans(call *calls) { on_own_threads(plan_and_call, calls); }
+
+static void plan_concurrently(job *j) { expect_the_usual_result(j, launch_with_own_plans); }
+
+TEST(many_threads_may_plan_at_once) { for_each_job(2, plan_concurrently); }
+
 static void *fail_elsewhere(void *argument) {
   call *c = argument;
   const bool starts_empty = strcmp(cvk_last_error(), "") == 0;
@@ -183,6 +198,7 @@ TEST(no_openmp_setting_changes) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(many_threads_may_run_one_plan),
+      cmocka_unit_test(many_threads_may_plan_at_once),
       cmocka_unit_test(each_thread_has_its_own_last_error),
       cmocka_unit_test(a_forked_child_gets_the_right_result),
       cmocka_unit_test(no_floating_point_setting_changes),

@@ -34,6 +34,7 @@ void harness_start(void) {
   require_one_of("ISA", cvk_isa_name, NULL);
   require_one_of("STRATEGY", cvk_strategy_name, "default");
   require_one_of("PASS", pass_at, NULL);
+  require_one_of("CACHES", size_at, "large");
   require_one_of("SIZE", size_at, "full");
   if (setting("NAME")) cmocka_set_test_filter(setting("NAME"));
 }
@@ -83,10 +84,12 @@ int64_t random_thread_count(rng *r) {
 
 const char *how_to_repeat(const char *test, int64_t index) {
   static char text[256];
+  const char *caches = setting("CACHES");
   snprintf(text, sizeof text,
-           "Repeat with:\n  %sCONVKIT_TEST_NAME=%s CONVKIT_TEST_SEED=%" PRId64
+           "Repeat with:\n %s%s%s CONVKIT_TEST_NAME=%s CONVKIT_TEST_SEED=%" PRId64
            " CONVKIT_TEST_CASE=%" PRId64,
-           small_run() ? "CONVKIT_TEST_SIZE=small " : "", test, setting_number("SEED", 1), index);
+           small_run() ? " CONVKIT_TEST_SIZE=small" : "", caches ? " CONVKIT_TEST_CACHES=" : "",
+           caches ? caches : "", test, setting_number("SEED", 1), index);
   return text;
 }
 

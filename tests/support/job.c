@@ -54,6 +54,14 @@ void for_each_job(int64_t threads, void (*visit)(job *)) {
   clear_context();
 }
 
+cvk_status job_plan_again(const job *j, cvk_plan **plan) {
+  const problem *p = &j->convolution;
+  *plan = NULL;
+  const cvk_status status = cvk_plan_create(&p->setup.desc, p->pass, &j->options, plan);
+  if (status != CVK_OK || p->pass == CVK_BACKWARD_WEIGHTS) return status;
+  return cvk_plan_set_weights(*plan, p->w.data, p->bias.data);
+}
+
 outputs job_outputs(job *j, bool with_workspace) {
   if (!j->plan) return (outputs){.result = product_output(&j->gemm, &j->random)};
   return outputs_create(&j->convolution, with_workspace ? j->plan : NULL, &j->random);

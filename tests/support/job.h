@@ -17,6 +17,9 @@ typedef struct {
 // They are all large enough to be worth several threads.
 void for_each_job(int64_t threads, void (*visit)(job *));
 
+// Makes a second plan like the job's, with weights. The caller destroys it, even after a failure.
+cvk_status job_plan_again(const job *j, cvk_plan **plan);
+
 outputs job_outputs(job *j, bool with_workspace);
 cvk_status job_run(const job *j, const outputs *out);
 void job_check(const job *j, const outputs *out);

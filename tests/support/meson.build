@@ -1,6 +1,7 @@
 test_support_args = ['-D_DEFAULT_SOURCE', '-D_DARWIN_C_SOURCE']
 test_support = static_library(
   'test_support',
+  'caches.c',
   'edge_cases.c',
   'expected.c',
   'families.c',
