@@ -15,7 +15,10 @@ public_includes = include_directories('include')
 internal_includes = include_directories('.', 'include')
 
 library_sources = files(
+  'conv/blocked.c',
+  'conv/blocked_gradient.c',
   'conv/choose.c',
+  'conv/depthwise.c',
   'conv/layer.c',
   'conv/naive.c',
   'conv/phases.c',
@@ -24,10 +27,28 @@ library_sources = files(
   'core/cpu.c',
   'core/error.c',
   'core/memory.c',
+  'core/regions.c',
   'core/strategy.c',
   'core/target.c',
   'core/threads.c',
+  'gemm/block.c',
+  'gemm/gemm.c',
+  'gemm/gradient.c',
+  'gemm/microkernel.c',
+  'gemm/pack.c',
+  'gemm/segments.c',
+  'gemm/sgemm.c',
   'gemm/sum.c',
+  'gemm/weights.c',
+  'im2col/col2im.c',
+  'im2col/im2col.c',
+  'im2col/unroll.c',
+  'winograd/forward.c',
+  'winograd/gradient.c',
+  'winograd/tiles.c',
+  'winograd/transforms.c',
+  'winograd/weights.c',
+  'winograd/winograd.c',
 )
 
 # Compiled once. The shared library exports the public names alone; the bench and the tests link
@@ -38,6 +59,8 @@ static_convkit = static_library(
   include_directories: internal_includes,
   dependencies: [libm, openmp, threads],
   gnu_symbol_visibility: 'hidden',
+  # The kernels unroll themselves, and -O3 only bloats them.
+  override_options: get_option('optimization') == '3' ? ['optimization=2'] : [],
   pic: true,
   install: true,
 )

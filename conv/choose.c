@@ -24,7 +24,9 @@ const char *cvk_strategy_name(size_t index) {
 static void add_stage(cvk_plan *plan, const cvk_method *method, const cvk_shape *shape) {
   if (cvk_out_pixels(shape) == 0) return;
   cvk_stage *stage = &plan->stages[plan->stage_count];
-  *stage = (cvk_stage){.method = method, .shape = *shape, .schedule = {.parts = 1}};
+  *stage = (cvk_stage){.method = method,
+                       .shape = *shape,
+                       .schedule = {.parts = 1, .variant = plan->strategy->variant}};
   method->plan(&stage->shape, &plan->target, &stage->schedule);
   if (stage->schedule.tasks > 0) plan->stage_count++;
 }

@@ -7,20 +7,16 @@
 #include "core/error.h"
 #include "core/strategy.h"
 
-// No tensor, and no distance within one, may span more floats. That is beyond any memory, and
-// leaves room for the strategies to round up, pad and count in bytes.
-#define MOST_FLOATS ((int64_t)(PTRDIFF_MAX >> (sizeof(ptrdiff_t) > 4 ? 13 : 3)))
-
-// a * b, for a and b >= 0, or some number above MOST_FLOATS.
+// a * b, for a and b >= 0, or some number above CVK_MOST_FLOATS.
 static int64_t saturating_product(int64_t a, int64_t b) {
   int64_t product;
-  return __builtin_mul_overflow(a, b, &product) ? MOST_FLOATS + 1
-                                                : cvk_min(product, MOST_FLOATS + 1);
+  return __builtin_mul_overflow(a, b, &product) ? CVK_MOST_FLOATS + 1
+                                                : cvk_min(product, CVK_MOST_FLOATS + 1);
 }
 
 // `axis` is the index into an array field, or -1.
 static cvk_status check_field(const char *name, int axis, int64_t value, int64_t least) {
-  if (value >= least && value <= MOST_FLOATS) return CVK_OK;
+  if (value >= least && value <= CVK_MOST_FLOATS) return CVK_OK;
   const char *const index[] = {"", "[0]", "[1]", "[2]"};
   if (value < least)
     return cvk_fail(CVK_INVALID, "%s%s (%" PRId64 ") must be at least %" PRId64, name,
@@ -69,7 +65,7 @@ static cvk_status output_extent(const cvk_conv_desc *d, int i, int64_t *output) 
   CVK_TRY(check_field("output_padding", i, d->output_padding[i], 0));
   const int64_t span = saturating_product(d->dilation[i], d->kernel[i] - 1) + 1;
   const int64_t padding = d->pad_before[i] + d->pad_after[i];
-  if (span > MOST_FLOATS)
+  if (span > CVK_MOST_FLOATS)
     return cvk_fail(CVK_INVALID,
                     "kernel[%d] (%" PRId64 ") with dilation[%d] (%" PRId64
                     ") is too "
@@ -97,7 +93,7 @@ static cvk_status output_extent(const cvk_conv_desc *d, int i, int64_t *output) 
                     "(%" PRId64 ") or dilation[%d] (%" PRId64 ")",
                     i, d->output_padding[i], i, d->stride[i], i, d->dilation[i]);
   const int64_t spread = saturating_product(d->input[i] - 1, d->stride[i]);
-  if (spread > MOST_FLOATS)
+  if (spread > CVK_MOST_FLOATS)
     return cvk_fail(CVK_INVALID,
                     "input[%d] (%" PRId64 ") with stride[%d] (%" PRId64
                     ") is too "
@@ -130,8 +126,8 @@ static cvk_status lay_out(cvk_shape *s, const cvk_conv_desc *d) {
   s->w_in = 1, s->w_out = w_step, s->w_group = saturating_product(w_step, s->out_channels);
 
   const int64_t pixels = saturating_product(cvk_max(1, s->batch), cvk_max(in_step, out_step));
-  const bool weights_fit = saturating_product(s->w_group, s->groups) <= MOST_FLOATS;
-  if (weights_fit && saturating_product(cvk_max(pixels, reach), pitch) <= MOST_FLOATS)
+  const bool weights_fit = saturating_product(s->w_group, s->groups) <= CVK_MOST_FLOATS;
+  if (weights_fit && saturating_product(cvk_max(pixels, reach), pitch) <= CVK_MOST_FLOATS)
     return CVK_OK;
   char input[64], kernel[64], stride[64], pad[64];
   const size_t extent = d->transposed ? offsetof(cvk_axis, output) : offsetof(cvk_axis, input);

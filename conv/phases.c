@@ -3,17 +3,9 @@
 
 #include <string.h>
 
-static int64_t greatest_common_divisor(int64_t a, int64_t b) {
-  while (b != 0) {
-    const int64_t rest = a % b;
-    a = b, b = rest;
-  }
-  return a;
-}
-
 // Taps this far apart fall in the same phase.
 static int64_t tap_period(const cvk_axis *axis) {
-  return axis->stride / greatest_common_divisor(axis->stride, axis->dilation);
+  return axis->stride / cvk_gcd(axis->stride, axis->dilation);
 }
 
 // A phase is known by its first tap.

@@ -89,8 +89,8 @@ static cvk_status run_plan(const cvk_plan *plan, cvk_task task, float *dbias, vo
   const int64_t tasks = plan->stage_count * plan->most_tasks * plan->parts;
   cvk_parallel_for(plan->cost.threads, tasks, run_plan_task, &call);
   if (plan->parts > 1)
-    cvk_add_copies(&plan->target, call.copies, plan->parts - 1,
-                   cvk_weight_count(&plan->layer.shape), task.result);
+    cvk_add_copies(&plan->target, call.copies, plan->parts - 1, 1,
+                   cvk_weight_count(&plan->layer.shape), task.result, 0);
   if (dbias) {
     const cvk_column_sum sum = bias_gradient(plan);
     cvk_sum_columns(&sum, plan->layer.transposed ? task.source : task.operand, dbias,

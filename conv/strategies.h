@@ -4,7 +4,16 @@
 #include "core/strategy.h"
 
 // To add a strategy, define its record in a file of its own and name it here.
-#define CVK_STRATEGIES(each) each(cvk_naive)
+// clang-format off
+#define CVK_STRATEGIES(each) \
+  each(cvk_naive)            \
+  each(cvk_im2col)           \
+  each(cvk_blocked)          \
+  each(cvk_depthwise)        \
+  each(cvk_winograd_f2)      \
+  each(cvk_winograd_f4)      \
+  each(cvk_winograd_f6)
+// clang-format on
 
 #define CVK_DECLARE_STRATEGY(record) extern const cvk_strategy record;
 CVK_STRATEGIES(CVK_DECLARE_STRATEGY)

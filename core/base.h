@@ -17,6 +17,15 @@
 
 enum { CVK_LINE_BYTES = 64, CVK_LINE_FLOATS = 16 };  // a cache line, and the widest vector
 
+// No tensor, and no distance within one, may span more floats. That is beyond any memory, and
+// leaves room for the strategies to round up, pad and count in bytes.
+#define CVK_MOST_FLOATS ((int64_t)(PTRDIFF_MAX >> (sizeof(ptrdiff_t) > 4 ? 13 : 3)))
+
+// Starts a line on its way into the L2 cache. Any address will do, since a prefetch cannot fault.
+CVK_INLINE void cvk_prefetch_line(uintptr_t address) {
+  __builtin_prefetch((const void *)address, 0, 2);  // NOLINT(performance-no-int-to-ptr)
+}
+
 static inline int64_t cvk_min(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t cvk_max(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline int64_t cvk_clamp(int64_t value, int64_t low, int64_t high) {
@@ -27,12 +36,25 @@ static inline int64_t cvk_clamp(int64_t value, int64_t low, int64_t high) {
 static inline int64_t cvk_ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 static inline int64_t cvk_round_up(int64_t a, int64_t b) { return cvk_ceil_div(a, b) * b; }
 
+static inline int64_t cvk_gcd(int64_t a, int64_t b) {
+  while (b != 0) {
+    const int64_t rest = a % b;
+    a = b, b = rest;
+  }
+  return a;
+}
+
 // The integers from `begin` up to, but without, `end`.
 typedef struct {
   int64_t begin, end;
 } cvk_range;
 
 static inline int64_t cvk_length(cvk_range range) { return range.end - range.begin; }
+
+static inline cvk_range cvk_overlap(cvk_range a, cvk_range b) {
+  const int64_t begin = cvk_max(a.begin, b.begin);
+  return (cvk_range){begin, cvk_max(begin, cvk_min(a.end, b.end))};
+}
 
 // Block `index` of `total` things cut into blocks of `size`. The last may be short.
 static inline cvk_range cvk_block(int64_t total, int64_t size, int64_t index) {

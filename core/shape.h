@@ -65,6 +65,13 @@ static inline cvk_range cvk_real_taps(const cvk_axis *axis, int64_t output) {
   return cvk_inside(cvk_reads(axis, output, 0), axis->dilation, axis->kernel, axis->input);
 }
 
+// The first output of tile `index` along an axis, where a tile has `size` outputs that lie `period`
+// apart. The tiles of the `phases` = min(period, outputs) interleaved sets take turns.
+static inline int64_t cvk_first_of_tile(int64_t index, int64_t size, int64_t period,
+                                        int64_t phases) {
+  return period == 1 ? index * size : index % phases + index / phases * size * period;
+}
+
 // An image and a position in it; also a tap, whose image is 0.
 typedef struct {
   int64_t image, at[CVK_AXES];
@@ -79,6 +86,12 @@ static inline int64_t cvk_volume(const cvk_box *box) {
   return cvk_length(box->along[0]) * cvk_length(box->along[1]) * cvk_length(box->along[2]);
 }
 
+static inline bool cvk_box_holds(const cvk_box *box, const cvk_point *point) {
+  for (int a = 0; a < CVK_AXES; a++)
+    if (point->at[a] < box->along[a].begin || point->at[a] >= box->along[a].end) return false;
+  return true;
+}
+
 static inline cvk_point cvk_point_at(const cvk_box *box, int64_t index) {
   cvk_point point;
   for (int a = CVK_WIDTH; a >= 0; a--) {
@@ -90,6 +103,7 @@ static inline cvk_point cvk_point_at(const cvk_box *box, int64_t index) {
 }
 
 static inline void cvk_advance(const cvk_box *box, cvk_point *point) {
+  CVK_UNROLL
   for (int a = CVK_WIDTH; a >= 0; a--) {
     if (++point->at[a] < box->along[a].end) return;
     point->at[a] = box->along[a].begin;
@@ -125,6 +139,7 @@ static inline int64_t cvk_tap_offset(const cvk_shape *s, const cvk_point *tap) {
 static inline int64_t cvk_pixel_read(const cvk_shape *s, const cvk_point *output,
                                      const cvk_point *tap) {
   cvk_point input = {.image = output->image};
+  CVK_UNROLL
   for (int a = 0; a < CVK_AXES; a++) {
     input.at[a] = cvk_reads(&s->axes[a], output->at[a], tap->at[a]);
     if (input.at[a] < 0 || input.at[a] >= s->axes[a].input) return -1;

@@ -2,7 +2,16 @@
 #include "core/strategy.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
+
+bool cvk_decline(cvk_reason *needs, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  (void)vsnprintf(needs->text, sizeof needs->text, format, arguments);
+  va_end(arguments);
+  return false;
+}
 
 const char *cvk_extents_text(const cvk_shape *shape, size_t field, char text[static 64]) {
   int length = 0;
@@ -14,19 +23,35 @@ const char *cvk_extents_text(const cvk_shape *shape, size_t field, char text[sta
   return text;
 }
 
-int64_t cvk_choose_parts(const cvk_target *target, int64_t tasks, int64_t blocks, int64_t floats) {
+int64_t cvk_fit_parts(const cvk_target *target, int64_t wanted, int64_t blocks, int64_t floats) {
   enum {
     LONGEST_CHAIN = 4096,   // additions of one-signed floats that err by about 1e-6
     COPY_FLOATS = 8 << 20,  // half of the workspace that a thread may have
   };
+  const int64_t accurate = wanted * cvk_ceil_div(blocks, wanted * LONGEST_CHAIN);
+  const int64_t room = 1 + (int64_t)COPY_FLOATS * target->threads / floats;
+  return cvk_clamp(cvk_min(accurate, room), 1, cvk_max(1, blocks));
+}
+
+// Too few tasks leave threads idle in the last round; parts fill it, to seven eighths at least.
+int64_t cvk_choose_parts(const cvk_target *target, int64_t tasks, int64_t blocks, int64_t floats) {
   int64_t parts = 1;
-  // Too few tasks leave threads idle in the last round; parts fill it.
-  while (parts < target->threads &&
-         8 * tasks * parts < 7 * cvk_round_up(tasks * parts, target->threads))
-    parts++;
-  parts *= cvk_ceil_div(blocks, parts * LONGEST_CHAIN);
-  const int64_t room = 1 + (int64_t)COPY_FLOATS * target->threads / cvk_max(1, floats);
-  return cvk_clamp(cvk_min(parts, room), 1, cvk_max(1, blocks));
+  while (8 * tasks * parts < 7 * cvk_round_up(tasks * parts, target->threads)) parts++;
+  return cvk_fit_parts(target, parts, blocks, floats);
+}
+
+// They never overlap perfectly.
+double cvk_overlapped_cycles(double arithmetic, double fetching) {
+  return fmax(arithmetic, fetching) + 0.25 * fmin(arithmetic, fetching);
+}
+
+// In a network, a layer finds its input in cache, where the layer before left it, but its weights
+// in memory.
+double cvk_cycles_with_memory(double arithmetic, const cvk_shape *shape, const cvk_schedule *s) {
+  const double weights = (double)cvk_max(s->packed_floats, cvk_weight_count(shape));
+  const double cached = cvk_in_floats(shape) + cvk_out_floats(shape) + s->reread_floats;
+  const double memory = weights / CVK_MEMORY_FLOATS_PER_CYCLE + cached / CVK_L3_FLOATS_PER_CYCLE;
+  return cvk_overlapped_cycles(arithmetic, memory);
 }
 
 // Each addition errs by a random fraction of an ulp of the running sum, so a chain of n errs by

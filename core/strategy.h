@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/shape.h"
+#include "core/store.h"
 #include "core/target.h"
 
 // How one pass over one shape is cut up, and what that costs.
@@ -16,7 +17,9 @@ typedef struct {
   int64_t pack_tasks, packed_floats;
 
   // The strategy's own block sizes, which only it reads.
+  int variant;  // copied from the strategy before planning
   int vectors;  // across its register tile
+  bool transforms_late;
   int64_t block_pixels, block_channels, block_terms, block_inner;
 
   // The model, summed over all tasks; see core/cost.h.
@@ -60,6 +63,7 @@ typedef struct {
 
 typedef struct {
   const char *name;
+  int variant;  // tells apart strategies that share their methods
   // Whether it can serve a layer, and if not, what it needs. NULL serves all.
   bool (*accepts)(const cvk_shape *layer, const cvk_target *target, cvk_reason *needs);
   const cvk_method *forward;
@@ -68,7 +72,17 @@ typedef struct {
   const cvk_method *backward_weights;
 } cvk_strategy;
 
-// The store, one value at a time, for code without vectors; core/simd/store.h has the fast one.
+// The store that finishes sums whose first column is `channel`.
+static inline cvk_store cvk_fused_store(const cvk_fusion *f, int64_t channel) {
+  return (cvk_store){.adds = f->residual != NULL,
+                     .addend_scale = 1,
+                     .clamps = f->clamps,
+                     .min = f->min,
+                     .max = f->max,
+                     .bias = f->bias ? f->bias + channel : NULL};
+}
+
+// The same, one value at a time, for code without vectors.
 static inline float cvk_fused_start(const cvk_task *task, int64_t pixel, int64_t channel) {
   const cvk_fusion *f = &task->fusion;
   const float bias = f->bias ? f->bias[channel] : 0;
@@ -78,6 +92,9 @@ static inline float cvk_fused_clamp(const cvk_fusion *f, float value) {
   return value < f->min ? f->min : value > f->max ? f->max : value;  // NaN passes through
 }
 
+// Writes what a strategy needs, and returns false.
+__attribute__((format(printf, 2, 3))) bool cvk_decline(cvk_reason *needs, const char *format, ...);
+
 // Writes the extents of the caller's axes as "5x5", for a reason. `field` is an offsetof(cvk_axis).
 const char *cvk_extents_text(const cvk_shape *shape, size_t field, char text[static 64]);
 
@@ -85,8 +102,27 @@ const char *cvk_extents_text(const cvk_shape *shape, size_t field, char text[sta
 // into each element of a dw of `floats` floats.
 int64_t cvk_choose_parts(const cvk_target *target, int64_t tasks, int64_t blocks, int64_t floats);
 
+// The parts nearest to `wanted` that are both accurate and within the workspace.
+int64_t cvk_fit_parts(const cvk_target *target, int64_t wanted, int64_t blocks, int64_t floats);
+
+// The cycles of arithmetic and of fetching that go on together.
+double cvk_overlapped_cycles(double arithmetic, double fetching);
+
+// The cycles of a pass that takes `arithmetic` cycles when all its data is at hand.
+double cvk_cycles_with_memory(double arithmetic, const cvk_shape *shape,
+                              const cvk_schedule *schedule);
+
 // The relative rounding error of a sum of `terms` terms added in blocks of `block`.
 double cvk_sum_error(int64_t terms, int64_t block);
 
 // The share of all taps of all outputs that read real input, and not padding.
 double cvk_real_tap_share(const cvk_shape *shape);
+
+#include <stdio.h>
+#include <stdlib.h>
+static inline int64_t TUNE(int i, int64_t v) {
+  char n[8];
+  snprintf(n, 8, "T%d", i);
+  const char *e = getenv(n);
+  return e ? atoll(e) : v;
+}

@@ -45,6 +45,7 @@ cvk_status cvk_target_from(const cvk_options *options, cvk_target *target) {
       .threads = cvk_threads_available(o.threads),
       .l1 = cvk_clamp(caches.l1, 16 << 10, 128 << 10) / (int64_t)sizeof(float),
       .l2 = cvk_clamp(caches.l2, 256 << 10, 2 << 20) / (int64_t)sizeof(float),
+      .l3 = caches.l3 / (int64_t)sizeof(float),
       .training = o.training != 0,
       .strategy = o.strategy,
   };

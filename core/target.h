@@ -8,6 +8,7 @@ typedef struct {
   int lanes;             // floats in a vector
   int threads;           // to divide the work among
   int64_t l1, l2;        // floats that one core's caches hold
+  int64_t l3;            // and the last cache, which it shares
   bool training;         // the weights are packed anew for every call
   const char *strategy;  // the one that the caller named, or NULL
 } cvk_target;

@@ -32,17 +32,20 @@ static int threads_to_read(const cvk_target *target, int64_t rows, int64_t colum
 static void add_block_of_copies(const void *context, int64_t task, int worker) {
   (void)worker;
   const sum_call *call = context;
-  const cvk_range block = cvk_block(call->columns, COPY_BLOCK, task);
-  call->add_rows(call->in + block.begin, call->rows, call->pitch, cvk_length(block), true,
-                 call->out + block.begin);
+  const int64_t blocks = cvk_ceil_div(call->columns, COPY_BLOCK), row = task / blocks;
+  const cvk_range block = cvk_block(call->columns, COPY_BLOCK, task % blocks);
+  call->add_rows(call->in + row * call->columns + block.begin, call->parts,
+                 call->rows * call->columns, cvk_length(block), true,
+                 call->out + row * call->pitch + block.begin);
 }
 
-void cvk_add_copies(const cvk_target *target, const float *copies, int64_t count, int64_t floats,
-                    float *total) {
+void cvk_add_copies(const cvk_target *target, const float *copies, int64_t count, int64_t rows,
+                    int64_t columns, float *total, int64_t total_pitch) {
+  if (total_pitch == columns) columns *= rows, rows = 1;
   const sum_call call = {
-      cvk_add_rows_for(target->isa), copies, count, floats, floats, 1, total, NULL};
-  cvk_parallel_for(threads_to_read(target, count + 1, floats), cvk_ceil_div(floats, COPY_BLOCK),
-                   add_block_of_copies, &call);
+      cvk_add_rows_for(target->isa), copies, rows, columns, total_pitch, count, total, NULL};
+  cvk_parallel_for(threads_to_read(target, (count + 1) * rows, columns),
+                   rows * cvk_ceil_div(columns, COPY_BLOCK), add_block_of_copies, &call);
 }
 
 cvk_column_sum cvk_plan_column_sum(const cvk_target *target, int64_t rows, int64_t columns,
@@ -76,5 +79,5 @@ void cvk_sum_columns(const cvk_column_sum *sum, const float *in, float *out, flo
                          out,
                          scratch};
   cvk_parallel_for(target->threads, sum->parts, sum_part_of_rows, &call);
-  if (sum->parts > 1) cvk_add_copies(target, scratch, sum->parts - 1, sum->columns, out);
+  if (sum->parts > 1) cvk_add_copies(target, scratch, sum->parts - 1, 1, sum->columns, out, 0);
 }

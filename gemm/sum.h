@@ -12,9 +12,9 @@ typedef void cvk_add_rows_kernel(const float *in, int64_t rows, int64_t pitch, i
 
 cvk_add_rows_kernel *cvk_add_rows_for(cvk_isa isa);
 
-// Adds `count` arrays of `floats`, which lie end to end, to `total`, on the target's threads.
-void cvk_add_copies(const cvk_target *target, const float *copies, int64_t count, int64_t floats,
-                    float *total);
+// Adds `count` dense matrices, which lie end to end, to `total`, on the target's threads.
+void cvk_add_copies(const cvk_target *target, const float *copies, int64_t count, int64_t rows,
+                    int64_t columns, float *total, int64_t total_pitch);
 
 // The sums of the columns of a matrix, on the target's threads, and accurate at any height.
 typedef struct {

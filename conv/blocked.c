@@ -1,0 +1,205 @@
+// Blocked direct convolution: a matrix product whose A is never written down.
+//
+//   y[pixel, k] = sum over terms of  x[where the pixel starts + where the term lies] * w[term, k]
+//
+// In NHWC the terms of one kernel row lie side by side in x, so the microkernel reads x in place,
+// one segment per kernel row, and a tile's sums stay in registers across all of them. A tile is any
+// few pixels of one region (core/regions.h): it runs across the ends of rows and of images, and
+// never meets padding. A pointwise layer has one region and one segment, and is plain GEMM.
+#include "conv/blocked.h"
+
+#include "conv/strategies.h"
+#include "core/regions.h"
+#include "gemm/segments.h"
+#include "gemm/weights.h"
+
+// One block of weights, which stays in L2 while the task's pixels pass by it.
+typedef struct {
+  const cvk_task *task;
+  int64_t group;
+  cvk_range terms;
+  cvk_block_store store;
+  float *y;
+  int64_t panels;
+  bool fetches_weights;  // ahead of their use; otherwise pixels
+  cvk_strip strip;
+  cvk_segment segments[CVK_MOST_SEGMENTS];
+} weight_block;
+
+// Walks through a region's pixels, keeping their places in x and y up to date.
+typedef struct {
+  cvk_point output;
+  int64_t in_pixel, out_pixel;  // the first that it reads, and its own
+} pixel_cursor;
+
+static void place_cursor(const cvk_shape *s, const cvk_region *region, pixel_cursor *cursor) {
+  cursor->in_pixel = cvk_first_pixel_read(s, &cursor->output, &region->taps);
+  cursor->out_pixel = cvk_out_pixel(s, &cursor->output);
+}
+
+static inline void advance_cursor(const cvk_shape *s, const cvk_region *region,
+                                  pixel_cursor *cursor) {
+  const cvk_axis *width = &s->axes[CVK_WIDTH];
+  cvk_advance(&region->outputs, &cursor->output);
+  cursor->in_pixel += width->stride * width->in_step, cursor->out_pixel += width->out_step;
+  if (cursor->output.at[CVK_WIDTH] == region->outputs.along[CVK_WIDTH].begin)
+    place_cursor(s, region, cursor);
+}
+
+static void convolve_region(weight_block *block, const cvk_region *region, cvk_range pixels) {
+  const cvk_shape *s = block->task->shape;
+  const cvk_microkernel *kernel = cvk_microkernel_for(block->task->isa);
+  cvk_strip *strip = &block->strip;
+  strip->segment_count = cvk_list_segments(s, &region->taps, block->terms, block->segments);
+  const float *x = block->task->source + block->group * s->in_channels;
+  const int64_t in_pitch = strip->segment_count > 0 ? s->in_pitch : 0;  // else it points nowhere
+  pixel_cursor cursor = {.output =
+                             cvk_point_at(&region->outputs, pixels.begin - region->pixels.begin)};
+  place_cursor(s, region, &cursor);
+
+  const int64_t tiles = cvk_ceil_div(cvk_length(pixels), kernel->most_rows[strip->b.vectors]);
+  const int64_t height = cvk_length(pixels) / tiles, taller = cvk_length(pixels) % tiles;
+  for (int64_t tile = 0; tile < tiles; tile++) {
+    strip->rows = (int)(height + (tile < taller));
+    for (int r = 0; r < strip->rows; r++, advance_cursor(s, region, &cursor)) {
+      strip->a[r] = x + cursor.in_pixel * in_pitch;
+      strip->to.out[r] = block->y + cursor.out_pixel * s->out_pitch;
+      if (strip->store.adds)
+        strip->to.addend[r] = block->store.addend + cursor.out_pixel * block->store.addend_pitch;
+    }
+    if (!block->fetches_weights && strip->segment_count > 0) {  // the next tile's last kernel row
+      const int64_t next = cursor.in_pixel * in_pitch + block->segments[strip->segment_count - 1].a;
+      strip->prefetch.first = (uintptr_t)x + (uintptr_t)next * sizeof(float);
+    }
+    kernel->multiply(strip);
+    if (block->fetches_weights) cvk_prefetch_onward(&strip->prefetch, block->panels);
+  }
+}
+
+// With few pixels, the weights are the larger stream, and come from memory: the block that follows
+// this one is fetched during it. With many, the weights stay in cache and x is fetched instead.
+static void aim_prefetch(weight_block *block, cvk_range pixels, cvk_range channels) {
+  const cvk_task *task = block->task;
+  const cvk_shape *s = task->shape;
+  const int64_t rows = cvk_microkernel_for(task->isa)->most_rows[task->schedule->vectors];
+  const int64_t steps = cvk_length(block->terms);
+  block->fetches_weights = task->schedule->block_inner;
+  if (!block->fetches_weights) {
+    const int64_t pixel_floats = s->axes[CVK_WIDTH].stride * s->in_pitch;
+    block->strip.prefetch = cvk_prefetch_over(NULL, rows * pixel_floats, 1, block->panels, steps);
+    return;
+  }
+  const int64_t terms = cvk_terms(s), block_terms = task->schedule->block_terms;
+  const bool last_terms = block->terms.end == terms,
+             last_channels = channels.end == s->out_channels;
+  const cvk_range next_terms =
+      cvk_block(terms, block_terms, last_terms ? 0 : block->terms.end / block_terms);
+  const int64_t next_group = block->group + (last_terms && last_channels);
+  const int64_t next_channel = !last_terms ? channels.begin : last_channels ? 0 : channels.end;
+  const cvk_panels next = cvk_packed_weights(task, next_group, next_terms, next_channel);
+  block->strip.prefetch =
+      cvk_prefetch_over(next.data, block->panels * next.panel_stride,
+                        cvk_ceil_div(cvk_length(pixels), rows), block->panels, steps);
+}
+
+static void blocked_forward(const cvk_task *task) {
+  const cvk_shape *s = task->shape;
+  const cvk_schedule *schedule = task->schedule;
+  const cvk_weight_task share = cvk_share_of_task(task);
+  const cvk_range pixels = share.pixels, channels = share.channels;
+  const cvk_region first_region = cvk_region_of(s, pixels.begin);
+
+  weight_block block;
+  block.task = task, block.group = share.group;
+  const int64_t channel = block.group * s->out_channels + channels.begin;
+  block.y = task->result + channel;
+  block.strip.segments = block.segments, block.strip.a_step = 1,
+  block.strip.columns = cvk_length(channels);
+
+  for (int64_t i = 0; i * schedule->block_terms < cvk_terms(s); i++) {
+    block.terms = cvk_block(cvk_terms(s), schedule->block_terms, i);
+    block.store = cvk_store_for_terms(task, block.terms, channel);
+    block.strip.store = block.store.store;
+    block.strip.b = cvk_packed_weights(task, block.group, block.terms, channels.begin);
+    block.panels = cvk_ceil_div(cvk_length(channels), block.strip.b.step);
+    aim_prefetch(&block, pixels, channels);
+    for (cvk_region region = first_region;; cvk_next_region(s, &region)) {
+      convolve_region(&block, &region, cvk_overlap(pixels, region.pixels));
+      if (region.pixels.end >= pixels.end) break;
+    }
+  }
+}
+
+// The microkernel's cycles for one step over all pixels, were they one task: small regions make
+// short tiles. A kernel so large that its regions are too many to visit has single pixels in most.
+static double blocked_step_cycles(const cvk_shape *s, const cvk_microkernel *kernel, int vectors) {
+  enum { MOST_REGIONS = 200 };
+  const int64_t pixels = cvk_out_pixels(s);
+  double cycles = 0;
+  cvk_region region = cvk_region_of(s, 0);
+  for (int visited = 0; visited < MOST_REGIONS; visited++, cvk_next_region(s, &region)) {
+    cycles += (double)cvk_volume(&region.taps) *
+              cvk_step_cycles(kernel, vectors, cvk_length(region.pixels), s->out_channels);
+    if (region.pixels.end == pixels) return cycles / (double)cvk_taps(s);
+  }
+  double regions = 1;
+  for (int a = 0; a < CVK_AXES; a++)
+    regions *= (double)cvk_min(s->axes[a].kernel, s->axes[a].output);
+  const int64_t rows = cvk_max(1, (int64_t)((double)pixels / regions));
+  return cvk_real_tap_share(s) * (double)pixels / (double)rows *
+         cvk_step_cycles(kernel, vectors, rows, s->out_channels);
+}
+
+static void plan_blocked(const cvk_shape *s, const cvk_target *target, cvk_schedule *schedule) {
+  const cvk_microkernel *kernel = cvk_microkernel_for(target->isa);
+  // A tile's terms fit L1, and their weights for a block of channels a good part of L2.
+  const int64_t most_terms =
+      cvk_min(TUNE(1, target->l1 / CVK_MOST_ROWS), CVK_MOST_BLOCK_TAPS * s->in_channels);
+  cvk_plan_packed_weights(s, target, most_terms, schedule);
+  const int64_t width = (int64_t)schedule->vectors * kernel->lanes;
+  const int64_t pixels = cvk_out_pixels(s), terms = cvk_terms(s);
+  const double weights = (double)schedule->packed_floats;
+
+  // Each task keeps its x in L2 while the blocks of weights pass. Threads then share out the pixels
+  // if x is the larger, and the channels if the weights are, so that the larger is read only once.
+  const int64_t wanted = target->threads > 1 ? TUNE(2, 4) * target->threads : 1;
+  const int64_t tile_rows = kernel->most_rows[schedule->vectors];
+  const int64_t pixel_floats =
+      s->groups * s->in_channels * s->axes[CVK_WIDTH].stride * s->axes[CVK_HEIGHT].stride;
+  const int64_t most_pixels = cvk_max(TUNE(3, 40) * tile_rows, target->l2 / 4 / pixel_floats);
+  int64_t pixel_blocks = cvk_ceil_div(pixels, most_pixels);
+  if (pixel_blocks > 1 || weights < (double)target->l2 / 8)
+    pixel_blocks =
+        cvk_min(cvk_round_up(pixel_blocks, target->threads), cvk_ceil_div(pixels, tile_rows));
+  schedule->block_inner = weights > (double)target->l2 / 2 || pixels < TUNE(4, 64) * tile_rows;
+  const int64_t widest =
+      target->l2 / (schedule->block_inner ? TUNE(5, 4) : 2) / schedule->block_terms;
+  int64_t channel_blocks = cvk_ceil_div(s->out_channels, cvk_max(width, widest / width * width));
+  if (pixel_blocks == 1)
+    channel_blocks = cvk_round_up(cvk_max(channel_blocks, wanted / s->groups),
+                                  cvk_ceil_div(target->threads, s->groups));
+  schedule->block_channels = cvk_round_up(cvk_ceil_div(s->out_channels, channel_blocks), width);
+  const int64_t weight_blocks = s->groups * cvk_ceil_div(s->out_channels, schedule->block_channels);
+  if (pixel_blocks * weight_blocks < (pixel_blocks > 1 ? wanted : target->threads))
+    pixel_blocks = cvk_min(cvk_ceil_div(wanted, weight_blocks), cvk_ceil_div(pixels, tile_rows));
+  schedule->block_pixels = cvk_ceil_div(pixels, pixel_blocks);
+  schedule->tasks = pixel_blocks * weight_blocks;
+
+  const double groups = (double)s->groups, real = cvk_real_tap_share(s);
+  const double term_blocks = (double)cvk_ceil_div(terms, schedule->block_terms);
+  const double steps = (double)terms * (1 + 0.7 / (double)cvk_segment_length(s));
+  schedule->flops = 2 * groups * real * (double)pixels * (double)terms *
+                    (double)cvk_round_up(s->out_channels, kernel->lanes);
+  if (weights > (double)target->l2 / 2)
+    schedule->reread_floats = weights * (double)(pixel_blocks - 1);
+  schedule->cycles = cvk_cycles_with_memory(
+      groups * (steps * blocked_step_cycles(s, kernel, schedule->vectors) +
+                term_blocks * cvk_store_cycles(kernel, pixels, s->out_channels)),
+      s, schedule);
+}
+
+const cvk_strategy cvk_blocked = {
+    .name = "blocked",
+    .forward = &(const cvk_method){plan_blocked, cvk_pack_weights, blocked_forward},
+    .backward_weights = &cvk_blocked_weight_gradient,
+};

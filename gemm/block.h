@@ -1,0 +1,34 @@
+// The product of any number of rows of A with a block of B that fits the L2 cache.
+#pragma once
+
+#include "gemm/microkernel.h"
+
+// A[i, k] is data[i / panel_rows * panel_stride + i % panel_rows * row_stride + k * step]. A matrix
+// that is read where it lies has panel_rows = 0, and is one endless panel.
+typedef struct {
+  const float *data;
+  int64_t row_stride, step;
+  int64_t panel_rows, panel_stride;
+} cvk_rows;
+
+typedef struct {
+  const cvk_microkernel *kernel;
+  int64_t rows, columns, terms;
+  cvk_rows a;
+  cvk_panels b;
+  cvk_store store;
+  float *c;
+  const float *addend;
+  int64_t c_pitch, addend_pitch;
+  // What the caller will need next, to be fetched meanwhile. Without it, A is fetched a tile ahead.
+  const float *next;
+  int64_t next_floats;
+} cvk_block_product;
+
+void cvk_multiply_block(const cvk_block_product *product);
+
+// Makes a product add to what is already in C, as every block of a sum but the first must.
+static inline void cvk_add_to_c(cvk_block_product *product) {
+  product->store.adds = true, product->store.addend_scale = 1;
+  product->addend = product->c, product->addend_pitch = product->c_pitch;
+}

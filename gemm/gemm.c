@@ -1,0 +1,125 @@
+// GEMM: five loops around the microkernel, each of which keeps something in a level of memory.
+//
+//   for each block of columns            tasks, shared among the threads
+//     for each block of terms            the block of B is packed, and stays in L2
+//       for each tile of rows            this much of A stays in L1           (gemm/block.c)
+//         for each panel of B            it streams from L2                   (gemm/tile_kernel.h)
+//           for each term                the tile of C stays in registers
+//
+// Every thread packs the B that it uses, so none waits for another.
+#include "gemm/gemm.h"
+
+#include "core/threads.h"
+
+// A that is transposed is packed too, some rows at a time, in panels about as high as a tile.
+enum { A_BLOCK_ROWS = 96, A_PANEL_ROWS = 8 };
+
+static bool packs_a(const cvk_gemm *gemm) { return gemm->a.column_stride != 1; }
+
+// The source may lay B out in rows that it pads by up to two lines.
+static int64_t b_block_floats(const cvk_schedule *s) {
+  return s->block_terms * (cvk_round_up(s->block_channels, CVK_LINE_FLOATS) + 2 * CVK_LINE_FLOATS);
+}
+
+static cvk_rows rows_of_a(const cvk_gemm *gemm, const cvk_task *task, cvk_range rows,
+                          cvk_range terms) {
+  const cvk_matrix a = cvk_matrix_from(gemm->a, rows.begin, terms.begin);
+  if (!packs_a(gemm)) return (cvk_rows){.data = a.data, .row_stride = a.row_stride, .step = 1};
+  const cvk_pack_target to = {task->scratch + b_block_floats(task->schedule), A_PANEL_ROWS,
+                              A_PANEL_ROWS * cvk_length(terms)};
+  cvk_packer_for(task->isa)->pack(cvk_transposed(a), cvk_length(terms), cvk_length(rows), to);
+  return (cvk_rows){to.data, 1, A_PANEL_ROWS, A_PANEL_ROWS, to.panel_stride};
+}
+
+void cvk_run_gemm(const cvk_gemm *gemm, const cvk_task *task) {
+  const cvk_schedule *s = task->schedule;
+  const cvk_microkernel *kernel = cvk_microkernel_for(task->isa);
+  const int64_t column_blocks = cvk_ceil_div(gemm->n, s->block_channels);
+  const cvk_range columns = cvk_block(gemm->n, s->block_channels, task->index % column_blocks);
+  const cvk_range all_rows = cvk_block(gemm->m, s->block_pixels, task->index / column_blocks);
+  const cvk_range part = cvk_share(gemm->k, s->parts, task->part);
+  const int64_t block_terms = cvk_even_block(cvk_length(part), s->block_terms, CVK_STEPS);
+  const int64_t width = (int64_t)s->vectors * kernel->lanes;
+  const int64_t block_rows = packs_a(gemm) ? A_BLOCK_ROWS : gemm->m;
+
+  for (int64_t term = part.begin; term < part.end; term += block_terms) {
+    const cvk_range terms = {term, cvk_min(part.end, term + block_terms)};
+    const float beta = term == part.begin ? gemm->beta : 1;
+    const cvk_pack_target scratch = {task->scratch, width, width * cvk_length(terms)};
+    cvk_block_product product = {
+        .kernel = kernel,
+        .columns = cvk_length(columns),
+        .terms = cvk_length(terms),
+        .b = gemm->b(gemm->b_context, terms, columns, scratch),
+        .store = {.scales = gemm->alpha != 1,
+                  .scale = gemm->alpha,
+                  .adds = beta != 0,
+                  .addend_scale = beta},
+        .c_pitch = gemm->c_pitch,
+        .addend_pitch = gemm->c_pitch,
+    };
+    product.b.vectors = s->vectors;
+    for (int64_t row = all_rows.begin; row < all_rows.end; row += block_rows) {
+      const cvk_range rows = {row, cvk_min(all_rows.end, row + block_rows)};
+      product.rows = cvk_length(rows);
+      product.a = rows_of_a(gemm, task, rows, terms);
+      product.addend = product.c = gemm->c + row * gemm->c_pitch + columns.begin;
+      cvk_multiply_block(&product);
+    }
+  }
+}
+
+// Fills in the rest of a schedule whose blocks are chosen, and returns the cycles that it takes.
+static double cost_gemm(const cvk_gemm *gemm, int64_t count, const cvk_target *target,
+                        cvk_schedule *s) {
+  const cvk_microkernel *kernel = cvk_microkernel_for(target->isa);
+  const int64_t row_blocks = cvk_ceil_div(gemm->m, s->block_pixels);
+  const int64_t column_blocks = cvk_ceil_div(gemm->n, s->block_channels);
+  const int64_t term_blocks = cvk_ceil_div(gemm->k, s->block_terms);
+  s->tasks = count * row_blocks * column_blocks;
+
+  const double k = (double)count * (double)gemm->k, c = (double)count * (double)(gemm->m * gemm->n);
+  const double a_reads = k * (double)(gemm->m * column_blocks);
+  const double b_reads = k * (double)(gemm->n * row_blocks);
+  const double steps = cvk_step_cycles(kernel, s->vectors, s->block_pixels, s->block_channels);
+  const double stores = cvk_store_cycles(kernel, s->block_pixels, s->block_channels);
+  s->cycles = (double)s->tasks * (steps * (double)gemm->k + stores * (double)term_blocks) +
+              cvk_pack_cycles(b_reads + (packs_a(gemm) ? a_reads : a_reads / 4));
+  s->flops = 2 * k * (double)gemm->m * (double)cvk_round_up(gemm->n, kernel->lanes);
+  s->reread_floats = a_reads + b_reads - k * (double)(gemm->m + gemm->n);
+  s->error = cvk_sum_error(cvk_ceil_div(gemm->k, s->parts), s->block_terms);
+  const double adding_parts = 3 * c * (double)(s->parts - 1) / CVK_L3_FLOATS_PER_CYCLE;
+  return cvk_parallel_cycles(target->threads, s->tasks * s->parts, s->cycles + adding_parts) +
+         (s->parts > 1 ? cvk_parallel_cycles(target->threads, 2, 0) : 0);
+}
+
+// Threads can split the columns, which reads A again; the rows, which packs B again; or the terms,
+// which needs copies of C. Every mixture in powers of two is costed.
+void cvk_plan_gemm(const cvk_gemm *gemm, int64_t count, const cvk_target *target,
+                   cvk_schedule *schedule) {
+  const cvk_microkernel *kernel = cvk_microkernel_for(target->isa);
+  cvk_schedule s = {.vectors = cvk_best_vectors(kernel, gemm->n)};
+  const int64_t width = (int64_t)s.vectors * kernel->lanes,
+                tile_rows = kernel->most_rows[s.vectors];
+  // A tile of A takes a quarter of L1, and the block of B half of L2.
+  s.block_terms = cvk_even_block(gemm->k, target->l1 / 4 / CVK_MOST_ROWS, CVK_STEPS);
+  const int64_t widest = cvk_max(width, target->l2 / 2 / s.block_terms / width * width);
+  const int64_t term_blocks = cvk_ceil_div(gemm->k, s.block_terms);
+
+  double least = HUGE_VAL;
+  for (int64_t parts = 1; parts < 2 * target->threads && parts <= term_blocks; parts *= 2) {
+    s.parts = cvk_fit_parts(target, parts, term_blocks, count * gemm->m * gemm->n);
+    for (int64_t row_blocks = 1; row_blocks * parts < 2 * target->threads; row_blocks *= 2) {
+      const int64_t wanted = cvk_ceil_div(target->threads, count * row_blocks * s.parts);
+      const int64_t column_blocks = cvk_round_up(cvk_ceil_div(gemm->n, widest), wanted);
+      s.block_pixels = cvk_min(gemm->m, cvk_round_up(cvk_ceil_div(gemm->m, row_blocks), tile_rows));
+      s.block_channels =
+          cvk_min(gemm->n, cvk_round_up(cvk_ceil_div(gemm->n, column_blocks), width));
+      const double cycles = cost_gemm(gemm, count, target, &s);
+      if (cycles < least) least = cycles, *schedule = s;
+    }
+  }
+  schedule->block_channels = cvk_round_up(schedule->block_channels, width);
+  schedule->scratch_floats =
+      b_block_floats(schedule) + (packs_a(gemm) ? A_BLOCK_ROWS * s.block_terms : 0);
+}

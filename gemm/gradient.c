@@ -1,0 +1,33 @@
+// The weight gradient as one matrix product for each group.
+#include "gemm/gradient.h"
+
+static cvk_gemm gradient_gemm(const cvk_shape *s) {
+  return (cvk_gemm){
+      .m = s->out_channels,
+      .n = cvk_terms(s),
+      .k = cvk_out_pixels(s),
+      .alpha = 1,
+      .a = {.row_stride = 1, .column_stride = s->out_pitch},
+      .c_pitch = s->w_out,
+  };
+}
+
+void cvk_plan_gradient_gemm(const cvk_shape *s, const cvk_target *target, cvk_schedule *schedule) {
+  const cvk_gemm gemm = gradient_gemm(s);
+  cvk_plan_gemm(&gemm, s->groups, target, schedule);
+  schedule->cycles = cvk_cycles_with_memory(schedule->cycles, s, schedule);
+}
+
+void cvk_run_gradient_gemm(const cvk_task *task, cvk_b_source *unrolled_x) {
+  const cvk_shape *s = task->shape;
+  const int64_t tasks_per_group = task->schedule->tasks / s->groups;
+  const int64_t group = task->index / tasks_per_group;
+  const cvk_gradient_source source = {task, task->source + group * s->in_channels};
+  cvk_gemm gemm = gradient_gemm(s);
+  gemm.a.data = task->operand + group * s->out_channels;
+  gemm.b = unrolled_x, gemm.b_context = &source;
+  gemm.c = task->result + group * s->w_group;
+  cvk_task of_group = *task;
+  of_group.index %= tasks_per_group;
+  cvk_run_gemm(&gemm, &of_group);
+}

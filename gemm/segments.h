@@ -1,0 +1,31 @@
+// Where the terms of a convolution's sum lie in x. Blocked convolution multiplies these stretches
+// in place, and im2col copies them.
+#pragma once
+
+#include "core/shape.h"
+#include "gemm/microkernel.h"
+
+// A block of terms may span this many taps, so that its segments can live on the stack.
+enum { CVK_MOST_BLOCK_TAPS = 128, CVK_MOST_SEGMENTS = CVK_MOST_BLOCK_TAPS + 1 };
+
+// Lists the stretches of `terms` that belong to the real `taps`, and returns their number. Each
+// starts `a` floats after the pixel that the first real tap reads, and `b` terms into the block.
+int64_t cvk_list_segments(const cvk_shape *shape, const cvk_box *taps, cvk_range terms,
+                          cvk_segment segments[CVK_MOST_SEGMENTS]);
+
+// The usual length of a segment: a whole kernel row if its taps adjoin in x, otherwise one tap.
+static inline int64_t cvk_segment_length(const cvk_shape *s) {
+  const cvk_axis *width = &s->axes[CVK_WIDTH];
+  const bool adjoin = width->dilation * s->in_pitch == s->in_channels;
+  return s->in_channels * (adjoin ? width->kernel : 1);
+}
+
+// The pixel that the first of the real `taps` of `output` reads.
+static inline int64_t cvk_first_pixel_read(const cvk_shape *s, const cvk_point *output,
+                                           const cvk_box *taps) {
+  cvk_point input = {.image = output->image};
+  CVK_UNROLL
+  for (int a = 0; a < CVK_AXES; a++)
+    input.at[a] = cvk_reads(&s->axes[a], output->at[a], taps->along[a].begin);
+  return cvk_in_pixel(s, &input);
+}

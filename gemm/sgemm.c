@@ -1,0 +1,127 @@
+// cvk_sgemm: the BLAS interface to gemm/gemm.c.
+#include <inttypes.h>
+
+#include "core/error.h"
+#include "core/memory.h"
+#include "core/threads.h"
+#include "gemm/gemm.h"
+#include "gemm/sum.h"
+
+typedef struct {
+  cvk_gemm gemm;
+  cvk_matrix b;
+  cvk_target target;
+  cvk_schedule schedule;
+  float *scratch, *copies;
+} sgemm_call;
+
+// B stays where it lies if its rows are whole vectors and so close together that they stream.
+static cvk_panels panels_of_b(const void *context, cvk_range terms, cvk_range columns,
+                              cvk_pack_target scratch) {
+  const sgemm_call *call = context;
+  const cvk_matrix b = cvk_matrix_from(call->b, terms.begin, columns.begin);
+  if (b.column_stride == 1 && cvk_length(columns) % call->target.lanes == 0 &&
+      cvk_length(terms) * b.row_stride <= call->target.l1)
+    return (cvk_panels){.data = b.data, .step = b.row_stride, .panel_stride = scratch.width};
+  cvk_packer_for(call->target.isa)->pack(b, cvk_length(terms), cvk_length(columns), scratch);
+  return (cvk_panels){
+      .data = scratch.data, .step = scratch.width, .panel_stride = scratch.panel_stride};
+}
+
+static void run_sgemm_task(const void *context, int64_t index, int worker) {
+  const sgemm_call *call = context;
+  const cvk_task task = {
+      .schedule = &call->schedule,
+      .isa = call->target.isa,
+      .index = index % call->schedule.tasks,
+      .part = index / call->schedule.tasks,
+      .scratch = call->scratch + worker * call->schedule.scratch_floats,
+  };
+  cvk_gemm gemm = call->gemm;
+  if (task.part > 0)
+    gemm.c = call->copies + (task.part - 1) * gemm.m * gemm.n, gemm.c_pitch = gemm.n, gemm.beta = 0;
+  cvk_run_gemm(&gemm, &task);
+}
+
+static cvk_status multiply_matrices(sgemm_call *call) {
+  const cvk_gemm *gemm = &call->gemm;
+  cvk_target *target = &call->target;
+  const double m = (double)gemm->m, n = (double)gemm->n, k = (double)gemm->k;
+  const double cycles = m * n * k / (2 * target->lanes) + (m + n) * k / CVK_L3_FLOATS_PER_CYCLE;
+  target->threads = cvk_threads_worthwhile(target->threads, cycles);
+  cvk_schedule *schedule = &call->schedule;
+  cvk_plan_gemm(gemm, 1, target, schedule);
+
+  const int64_t scratch_floats = target->threads * schedule->scratch_floats;
+  const int64_t copies = schedule->parts - 1;
+  const size_t bytes = (size_t)(scratch_floats + copies * gemm->m * gemm->n) * sizeof(float);
+  call->scratch = cvk_allocate(bytes);
+  if (!call->scratch) return cvk_fail(CVK_NO_MEMORY, "no memory for %zu bytes of scratch", bytes);
+  call->copies = call->scratch + scratch_floats;
+
+  cvk_parallel_for(target->threads, schedule->tasks * schedule->parts, run_sgemm_task, call);
+  if (copies > 0)
+    cvk_add_copies(target, call->copies, copies, gemm->m, gemm->n, gemm->c, gemm->c_pitch);
+  cvk_free(call->scratch);
+  return CVK_OK;
+}
+
+static void scale_c(const cvk_gemm *gemm) {
+  for (int64_t i = 0; i < gemm->m && gemm->beta != 1; i++) {
+    float *row = gemm->c + i * gemm->c_pitch;
+    for (int64_t j = 0; j < gemm->n; j++) row[j] = gemm->beta == 0 ? 0 : gemm->beta * row[j];
+  }
+}
+
+// Checks a matrix as it is stored. `data` may be NULL if the matrix is not `used`.
+static cvk_status check_matrix(char name, const void *data, bool used, int64_t rows,
+                               int64_t columns, int64_t pitch) {
+  if (pitch < columns)
+    return cvk_fail(CVK_INVALID,
+                    "ld%c (%" PRId64
+                    ") must be at least the length of a row of %c "
+                    "(%" PRId64 ")",
+                    name, pitch, name, columns);
+  int64_t floats;
+  if (__builtin_mul_overflow(rows, pitch, &floats) || floats > CVK_MOST_FLOATS)
+    return cvk_fail(CVK_INVALID,
+                    "the size of %c would overflow: m, n or k gives it %" PRId64
+                    " rows "
+                    "of ld%c (%" PRId64 ")",
+                    name, rows, name, pitch);
+  return used && !data ? cvk_fail(CVK_INVALID, "%c is NULL", name) : CVK_OK;
+}
+
+static cvk_status check_size(char name, int64_t size) {
+  return size >= 0 ? CVK_OK
+                   : cvk_fail(CVK_INVALID, "%c (%" PRId64 ") must not be negative", name, size);
+}
+
+cvk_status cvk_sgemm_with(const cvk_options *options, bool trans_a, bool trans_b, int64_t m,
+                          int64_t n, int64_t k, float alpha, const void *a, int64_t lda,
+                          const void *b, int64_t ldb, float beta, void *c, int64_t ldc) {
+  CVK_TRY(check_size('m', m));
+  CVK_TRY(check_size('n', n));
+  CVK_TRY(check_size('k', k));
+  const bool writes = m > 0 && n > 0, multiplies = writes && k > 0 && alpha != 0;
+  CVK_TRY(check_matrix('a', a, multiplies, trans_a ? k : m, trans_a ? m : k, lda));
+  CVK_TRY(check_matrix('b', b, multiplies, trans_b ? n : k, trans_b ? k : n, ldb));
+  CVK_TRY(check_matrix('c', c, writes, m, n, ldc));
+
+  sgemm_call call;
+  CVK_TRY(cvk_target_from(options, &call.target));
+  const cvk_matrix a_stored = {a, lda, 1}, b_stored = {b, ldb, 1};
+  call.b = trans_b ? cvk_transposed(b_stored) : b_stored;
+  call.gemm =
+      (cvk_gemm){m,           n,     k, alpha, beta, trans_a ? cvk_transposed(a_stored) : a_stored,
+                 panels_of_b, &call, c, ldc};
+  if (multiplies) return multiply_matrices(&call);
+  if (writes) scale_c(&call.gemm);
+  return CVK_OK;
+}
+
+cvk_status cvk_sgemm(bool trans_a, bool trans_b, int64_t m, int64_t n, int64_t k, float alpha,
+                     const void *a, int64_t lda, const void *b, int64_t ldb, float beta, void *c,
+                     int64_t ldc) {
+  return cvk_sgemm_with(NULL, trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
+}

@@ -1,0 +1,100 @@
+// A convolution's weights as the B of a matrix product.
+#include "gemm/weights.h"
+
+#include "gemm/pack.h"
+
+enum { PACKED_PANELS_PER_TASK = 8 };  // long enough runs when the channels are contiguous
+
+static int64_t panel_width(const cvk_task *task) {
+  return (int64_t)task->schedule->vectors * cvk_isa_lanes(task->isa);
+}
+
+static int64_t packed_offset(const cvk_task *task, int64_t group, cvk_range terms,
+                             int64_t channel) {
+  const int64_t channels = cvk_round_up(task->shape->out_channels, panel_width(task));
+  return (group * cvk_terms(task->shape) + terms.begin) * channels + channel * cvk_length(terms);
+}
+
+cvk_panels cvk_packed_weights(const cvk_task *task, int64_t group, cvk_range terms,
+                              int64_t channel) {
+  const int64_t width = panel_width(task);
+  return (cvk_panels){task->operand + packed_offset(task, group, terms, channel),
+                      task->schedule->vectors, width, width * cvk_length(terms)};
+}
+
+void cvk_plan_packed_weights(const cvk_shape *s, const cvk_target *target, int64_t most_terms,
+                             cvk_schedule *schedule) {
+  schedule->vectors = cvk_best_vectors(cvk_microkernel_for(target->isa), s->out_channels);
+  const int64_t width = (int64_t)schedule->vectors * target->lanes;
+  // Whole taps where they fit, and never so many terms that one panel overflows half of L2.
+  most_terms = cvk_min(most_terms, target->l2 / 2 / width);
+  const int64_t unit = s->in_channels <= most_terms ? s->in_channels : CVK_LINE_FLOATS;
+  schedule->block_terms = cvk_even_block(cvk_terms(s), most_terms, unit);
+  schedule->packed_floats = s->groups * cvk_terms(s) * cvk_round_up(s->out_channels, width);
+  schedule->pack_tasks = s->groups * cvk_ceil_div(cvk_terms(s), schedule->block_terms) *
+                         cvk_ceil_div(s->out_channels, PACKED_PANELS_PER_TASK * width);
+  schedule->pack_cycles = 2 * (double)schedule->packed_floats / CVK_MEMORY_FLOATS_PER_CYCLE;
+  schedule->error = cvk_sum_error(cvk_terms(s), schedule->block_terms);
+}
+
+// Whether term i of an output channel lies i floats after its first, as it does in OHWI.
+static bool terms_are_contiguous(const cvk_shape *s) {
+  int64_t expected = s->in_channels;
+  for (int a = CVK_WIDTH; a >= 0; expected *= s->axes[a--].kernel)
+    if (s->axes[a].kernel > 1 && s->axes[a].w_step != expected) return false;
+  return s->w_in == 1;
+}
+
+void cvk_pack_weights(const cvk_task *task) {
+  const cvk_shape *s = task->shape;
+  const int64_t width = panel_width(task), block_channels = PACKED_PANELS_PER_TASK * width;
+  const int64_t channel_blocks = cvk_ceil_div(s->out_channels, block_channels);
+  const int64_t term_blocks = cvk_ceil_div(cvk_terms(s), task->schedule->block_terms);
+  const cvk_range channels =
+      cvk_block(s->out_channels, block_channels, task->index % channel_blocks);
+  const cvk_range terms = cvk_block(cvk_terms(s), task->schedule->block_terms,
+                                    task->index / channel_blocks % term_blocks);
+  const int64_t group = task->index / channel_blocks / term_blocks;
+  const cvk_box kernel = cvk_kernel_box(s);
+  const bool contiguous = terms_are_contiguous(s);
+
+  cvk_pack_target to = {task->result + packed_offset(task, group, terms, channels.begin), width,
+                        width * cvk_length(terms)};
+  for (int64_t term = terms.begin, count; term < terms.end; term += count) {
+    const cvk_point tap = cvk_point_at(&kernel, term / s->in_channels);
+    const int64_t channel = term % s->in_channels;
+    count = contiguous ? terms.end - term : cvk_min(terms.end - term, s->in_channels - channel);
+    const cvk_matrix w = {task->source + group * s->w_group + cvk_tap_offset(s, &tap), s->w_in,
+                          s->w_out};
+    cvk_packer_for(task->isa)->pack(cvk_matrix_from(w, channel, channels.begin), count,
+                                    cvk_length(channels), to);
+    to.data += count * width;
+  }
+}
+
+cvk_weight_task cvk_share_of_task(const cvk_task *task) {
+  const cvk_shape *s = task->shape;
+  const int64_t block_channels = task->schedule->block_channels;
+  const int64_t channel_blocks = cvk_ceil_div(s->out_channels, block_channels);
+  const int64_t weight_blocks = s->groups * channel_blocks, block = task->index % weight_blocks;
+  return (cvk_weight_task){
+      .group = block / channel_blocks,
+      .pixels = cvk_share(cvk_out_pixels(s), task->schedule->tasks / weight_blocks,
+                          task->index / weight_blocks),
+      .channels = cvk_block(s->out_channels, block_channels, block % channel_blocks),
+  };
+}
+
+cvk_block_store cvk_store_for_terms(const cvk_task *task, cvk_range terms, int64_t channel) {
+  const cvk_shape *s = task->shape;
+  const cvk_fusion *f = &task->fusion;
+  cvk_block_store block = {.store = cvk_fused_store(f, channel)};
+  block.store.clamps = f->clamps && terms.end == cvk_terms(s);
+  if (terms.begin > 0) {
+    block.store.bias = NULL, block.store.adds = true;
+    block.addend = task->result + channel, block.addend_pitch = s->out_pitch;
+  } else if (f->residual) {
+    block.addend = f->residual + channel, block.addend_pitch = s->residual_pitch;
+  }
+  return block;
+}

@@ -1,0 +1,38 @@
+// A convolution's weights as the B of a matrix product, packed once: a row for each term (a tap and
+// an input channel), a column for each output channel. Blocked and im2col convolution share this.
+//
+// The order is [group][block of terms][panel][term][column], so what a task needs next is one run.
+#pragma once
+
+#include "core/strategy.h"
+#include "gemm/microkernel.h"
+
+// Chooses `vectors` and `block_terms`, at most `most_terms`, and plans the packing.
+void cvk_plan_packed_weights(const cvk_shape *shape, const cvk_target *target, int64_t most_terms,
+                             cvk_schedule *schedule);
+
+// A cvk_method's `pack`.
+void cvk_pack_weights(const cvk_task *task);
+
+// The block of `terms` of a group's weights, from the panel that starts at `channel`.
+cvk_panels cvk_packed_weights(const cvk_task *task, int64_t group, cvk_range terms,
+                              int64_t channel);
+
+// A task takes a share of the pixels and a block of one group's channels. The blocks of weights run
+// fastest, so that a thread's next task finds the same pixels in its cache.
+typedef struct {
+  int64_t group;
+  cvk_range pixels, channels;
+} cvk_weight_task;
+
+cvk_weight_task cvk_share_of_task(const cvk_task *task);
+
+// The store for one block of a sum: the first adds the bias and the residual, the others add to
+// what the first stored, and the last clamps. `channel` counts through all groups.
+typedef struct {
+  cvk_store store;
+  const float *addend;  // at `channel` of pixel 0
+  int64_t addend_pitch;
+} cvk_block_store;
+
+cvk_block_store cvk_store_for_terms(const cvk_task *task, cvk_range terms, int64_t channel);

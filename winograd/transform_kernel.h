@@ -1,0 +1,196 @@
+// The kernels of winograd/transforms.c: a template, compiled once per instruction set. Each lane of
+// a vector is a channel, so these read like scalar code.
+
+// c * a + b, for a constant c.
+CVK_INLINE vec ISA(add_multiple)(double c, vec a, vec b) {
+  return c == 1 ? vec_add(b, a) : c == -1 ? vec_sub(b, a) : vec_fma(vec_all((float)c), a, b);
+}
+CVK_INLINE vec ISA(multiple)(double c, vec a) { return c == 1 ? a : vec_mul(vec_all((float)c), a); }
+
+// A and G: the values at the points of the polynomial with `n` coefficients.
+CVK_INLINE void ISA(evaluate)(int points, int n, bool scaled, const vec *in, vec *out) {
+  out[0] = ISA(multiple)(scaled ? lagrange_scale(points, -1) : 1, in[0]);
+  out[points - 1] = in[n - 1];
+  CVK_UNROLL
+  for (int j = 0; j < (points - 2) / 2; j++) {
+    const double scale = scaled ? lagrange_scale(points, j) : 1, p = winograd_point(points, j);
+    vec parts[2] = {ISA(multiple)(scale, in[0]), in[1]};  // even, and odd over scale * p
+    CVK_UNROLL
+    for (int i = 2; i < n; i++)
+      parts[i % 2] = ISA(add_multiple)(
+          i % 2 ? point_power(points, j, i - 1) : scale * point_power(points, j, i), in[i],
+          parts[i % 2]);
+    out[1 + 2 * j] = ISA(add_multiple)(scale * p, parts[1], parts[0]);
+    out[2 + 2 * j] = ISA(add_multiple)(-scale * p, parts[1], parts[0]);
+  }
+}
+
+// At and Gt: out[i] is the sum over the points p of p^i * in[p].
+CVK_INLINE void ISA(evaluate_transposed)(int points, int n, bool scaled, const vec *in, vec *out) {
+  CVK_UNROLL
+  for (int j = 0; j < (points - 2) / 2; j++) {
+    const double scale = scaled ? lagrange_scale(points, j) : 1;
+    const vec parts[2] = {vec_add(in[1 + 2 * j], in[2 + 2 * j]),
+                          vec_sub(in[1 + 2 * j], in[2 + 2 * j])};
+    if (j == 0)
+      out[0] = ISA(multiple)(scaled ? lagrange_scale(points, -1) : 1, in[0]),
+      out[n - 1] = in[points - 1];
+    CVK_UNROLL
+    for (int i = 0; i < n; i++) {
+      const double c = scale * point_power(points, j, i);
+      const bool started = j > 0 || i == 0 || i == n - 1;
+      out[i] =
+          started ? ISA(add_multiple)(c, parts[i % 2], out[i]) : ISA(multiple)(c, parts[i % 2]);
+    }
+  }
+}
+
+// Takes every second input as the coefficient of a power of z, in the product of (z - p^2) over
+// all pairs but one.
+CVK_INLINE vec ISA(pair_product)(int points, int except, const vec *in) {
+  const int degree = (points - 2) / 2 - (except >= 0);
+  vec sum = in[2 * degree];
+  CVK_UNROLL
+  for (int i = 0; i < degree; i++)
+    sum = ISA(add_multiple)(pair_product_coefficient(points, except, i), in[2 * i], sum);
+  return sum;
+}
+
+// Bt: a point's row holds the coefficients of the polynomial that is zero at all the other points.
+CVK_INLINE void ISA(interpolate_transposed)(int points, const vec *in, vec *out) {
+  out[0] = ISA(pair_product)(points, -1, in);
+  out[points - 1] = ISA(pair_product)(points, -1, in + 1);
+  CVK_UNROLL
+  for (int j = 0; j < (points - 2) / 2; j++) {
+    const vec odd = ISA(pair_product)(points, j, in + 1),
+              even = ISA(pair_product)(points, j, in + 2);
+    out[1 + 2 * j] = ISA(add_multiple)(winograd_point(points, j), odd, even);
+    out[2 + 2 * j] = ISA(add_multiple)(-winograd_point(points, j), odd, even);
+  }
+}
+
+CVK_INLINE void ISA(transform_line)(cvk_transform transform, int points, const vec *in, vec *out) {
+  const int n = patch_side(transform, points);
+  if (transform == CVK_TRANSFORM_X)
+    ISA(interpolate_transposed)(points, in, out);
+  else if (transform == CVK_TRANSFORM_W || transform == CVK_TRANSFORM_DY)
+    ISA(evaluate)(points, n, transform == CVK_TRANSFORM_W, in, out);
+  else
+    ISA(evaluate_transposed)(points, n, transform == CVK_TRANSFORM_DW, in, out);
+}
+
+// Moves `place` on by a vector within the planes' panels, given the channels done so far.
+CVK_INLINE void ISA(next_vector)(const cvk_planes *planes, float **place, int64_t *in_panel) {
+  *place += LANES, *in_panel += LANES;
+  if (*in_panel == planes->width) *place += planes->panel_stride - planes->width, *in_panel = 0;
+}
+
+// Transforms each column of the patch, and then each row of the result. A tile of one dimension has
+// one row, and only the second step.
+CVK_INLINE void ISA(to_planes)(cvk_transform transform, int points, const cvk_tile_transform *t) {
+  const int side = patch_side(transform, points), rows = t->dimensions == 2 ? side : 1;
+  const float *pixels[CVK_MOST_POINTS][CVK_MOST_POINTS];
+  for (int i = 0; i < rows; i++) {
+    CVK_UNROLL
+    for (int j = 0; j < side; j++) {
+      const int64_t pixel = t->patch.rows[i] + t->patch.columns[j];
+      pixels[i][j] = pixel < 0 ? transform_zeros : t->in + pixel * t->pitch;
+    }
+  }
+  const cvk_planes planes = t->planes;
+  float *place = planes.data;
+  vec tails[CVK_MOST_POINTS][CVK_MOST_POINTS];
+  for (int64_t c = 0, in_panel = 0, left = t->channels; left > 0; c += LANES, left -= LANES) {
+    if (left < LANES) {  // a last, partial vector is first copied to where it can be read whole
+      for (int i = 0; i < rows; i++)
+        for (int j = 0; j < side; j++) {
+          tails[i][j] = vec_load_part(pixels[i][j] + c, (int)left);
+          pixels[i][j] = (const float *)&tails[i][j];
+        }
+      c = 0;
+    }
+    vec half[CVK_MOST_POINTS][CVK_MOST_POINTS], in[CVK_MOST_POINTS], out[CVK_MOST_POINTS];
+    if (rows == 1) {
+      CVK_UNROLL
+      for (int j = 0; j < side; j++) half[0][j] = vec_load(pixels[0][j] + c);
+    } else {
+      for (int j = 0; j < side; j++) {
+        CVK_UNROLL
+        for (int i = 0; i < side; i++) in[i] = vec_load(pixels[i][j] + c);
+        ISA(transform_line)(transform, points, in, out);
+        CVK_UNROLL
+        for (int i = 0; i < points; i++) half[i][j] = out[i];
+      }
+    }
+    for (int i = 0; i < (rows == 1 ? 1 : points); i++) {
+      ISA(transform_line)(transform, points, half[i], out);
+      CVK_UNROLL
+      for (int j = 0; j < points; j++)
+        vec_store(place + (i * points + j) * planes.plane_stride, out[j]);
+    }
+    ISA(next_vector)(&planes, &place, &in_panel);
+  }
+}
+
+CVK_INLINE void ISA(from_planes)(cvk_transform transform, int points, const cvk_tile_transform *t) {
+  const int side = patch_side(transform, points);
+  cvk_store_rows to[CVK_MOST_POINTS];
+  int rows = 0, columns = 0;  // that exist; they come first
+  while (rows < (t->dimensions == 2 ? side : 1) && t->patch.rows[rows] != CVK_ABSENT) rows++;
+  while (columns < side && t->patch.columns[columns] != CVK_ABSENT) columns++;
+  for (int i = 0; i < rows; i++)
+    for (int j = 0; j < columns; j++) {
+      const int64_t pixel = t->patch.rows[i] + t->patch.columns[j];
+      to[i].out[j] = t->out + pixel * t->pitch;
+      if (t->store.adds) to[i].addend[j] = t->addend + pixel * t->addend_pitch;
+    }
+  const cvk_planes planes = t->planes;
+  float *place = planes.data;
+  for (int64_t c = 0, in_panel = 0; c < t->channels; c += LANES) {
+    vec half[CVK_MOST_POINTS][CVK_MOST_POINTS], in[CVK_MOST_POINTS], out[CVK_MOST_POINTS];
+    if (t->dimensions == 1) {
+      CVK_UNROLL
+      for (int j = 0; j < points; j++) half[0][j] = vec_load(place + j * planes.plane_stride);
+    } else {
+      for (int j = 0; j < points; j++) {
+        CVK_UNROLL
+        for (int i = 0; i < points; i++)
+          in[i] = vec_load(place + (i * points + j) * planes.plane_stride);
+        ISA(transform_line)(transform, points, in, out);
+        CVK_UNROLL
+        for (int i = 0; i < side; i++) half[i][j] = out[i];
+      }
+    }
+    for (int i = 0; i < rows; i++) {
+      vec sums[CVK_MOST_ROWS][CVK_MOST_VECTORS];
+      ISA(transform_line)(transform, points, half[i], out);
+      CVK_UNROLL
+      for (int j = 0; j < side; j++) sums[j][0] = out[j];
+      ISA(store_tile)
+      (sums, side, 1, columns, (int)cvk_min(LANES, t->channels - c), &t->store, &to[i], c);
+    }
+    ISA(next_vector)(&planes, &place, &in_panel);
+  }
+}
+
+// What follows turns the transform and the points into constants, so that each is compiled alone.
+CVK_INLINE void ISA(with_constant_transform)(int points, const cvk_tile_transform *t) {
+  // clang-format off
+  switch (t->transform) {
+    case CVK_TRANSFORM_X:  ISA(to_planes)(CVK_TRANSFORM_X, points, t); break;
+    case CVK_TRANSFORM_W:  ISA(to_planes)(CVK_TRANSFORM_W, points, t); break;
+    case CVK_TRANSFORM_DY: ISA(to_planes)(CVK_TRANSFORM_DY, points, t); break;
+    case CVK_TRANSFORM_Y:  ISA(from_planes)(CVK_TRANSFORM_Y, points, t); break;
+    case CVK_TRANSFORM_DW: ISA(from_planes)(CVK_TRANSFORM_DW, points, t); break;
+  }
+  // clang-format on
+}
+
+static void ISA(transform_tile)(const cvk_tile_transform *t) {
+  if (t->points == 4)
+    ISA(with_constant_transform)(4, t);
+  else if (t->points == 6)
+    ISA(with_constant_transform)(6, t);
+  else
+    ISA(with_constant_transform)(8, t);
+}

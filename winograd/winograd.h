@@ -1,0 +1,52 @@
+// What the files of Winograd convolution share. A schedule's `variant` is the outputs of a tile
+// along one axis: 2, 4 or 6.
+#pragma once
+
+#include "gemm/block.h"
+#include "winograd/tiles.h"
+
+void cvk_plan_winograd_forward(const cvk_shape *shape, const cvk_target *target,
+                               cvk_schedule *schedule);
+void cvk_winograd_forward(const cvk_task *task);
+
+void cvk_plan_winograd_gradient(const cvk_shape *shape, const cvk_target *target,
+                                cvk_schedule *schedule);
+void cvk_winograd_gradient(const cvk_task *task);
+
+// The weights are cut into chunks of block_inner output channels, and those into blocks of terms,
+// which never span two outer taps. They are stored in the order of their use,
+// [group][chunk][block of terms][plane][panel][term][column].
+//
+// A schedule that `transforms_late` stores the 9 taps in place of the planes, and transforms each
+// block into the cache just before its use: more arithmetic, but a quarter of the bytes for F(4x4).
+typedef struct {
+  cvk_point outer_tap;
+  cvk_range channels;
+} cvk_term_block;
+
+static inline int64_t cvk_term_blocks(const cvk_tiling *tiling, int64_t block_terms) {
+  return cvk_volume(&tiling->outer_taps) * cvk_ceil_div(tiling->shape->in_channels, block_terms);
+}
+
+static inline cvk_term_block cvk_term_block_at(const cvk_tiling *tiling, int64_t block_terms,
+                                               int64_t index) {
+  const int64_t channels = tiling->shape->in_channels,
+                per_tap = cvk_ceil_div(channels, block_terms);
+  return (cvk_term_block){cvk_point_at(&tiling->outer_taps, index / per_tap),
+                          cvk_block(channels, block_terms, index % per_tap)};
+}
+
+// The floats from one plane of a block to the next, and from one packed block to the next.
+static inline int64_t cvk_weight_plane_floats(const cvk_schedule *s) {
+  return cvk_plane_stride(s->block_terms * s->block_inner);
+}
+static inline int64_t cvk_weight_block_floats(const cvk_tiling *tiling, const cvk_schedule *s) {
+  const int taps = tiling->dimensions == 2 ? 9 : 3;
+  return (s->transforms_late ? taps : tiling->planes) * cvk_weight_plane_floats(s);
+}
+
+void cvk_pack_winograd_weights(const cvk_task *task);
+
+// Transforms `floats` floats of each of the taps, which lie `tap_stride` apart, into planes.
+void cvk_transform_taps(const cvk_tiling *tiling, cvk_isa isa, const float *taps,
+                        int64_t tap_stride, int64_t floats, float *planes, int64_t plane_stride);
