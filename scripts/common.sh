@@ -26,7 +26,7 @@ logged() {
   local log=$cache/$1.log
   mkdir -p "$cache"
   "${@:2}" >"$log" 2>&1 </dev/null && return
-  tail -n 40 "$log" >&2
+  grep -v '^\[[0-9]*/[0-9]*\] ' "$log" | tail -n 40 >&2 # without Ninja's progress
   say "That failed. The whole output is in $(typed "$log")"
   return 1
 }
@@ -35,7 +35,7 @@ logged() {
 # remembers has changed: the options, the compilers, or which optional packages are missing.
 configure() {
   local directory=$root/build/$1
-  local settings="$root ${CC:-} ${CXX:-} ${*:2} without: $missing_extras"
+  local settings="$root ${CC:-} ${CXX:-} ${PKG_CONFIG_PATH:-} ${*:2} without: $missing_extras"
   if [[ -f $directory/settings && $(<"$directory/settings") == "$settings" ]]; then return; fi
   rm -rf "$directory"
   logged "configure-$1" meson setup "$directory" "$root" "${@:2}" || return

@@ -42,7 +42,7 @@ peers_prefix() {
 # configure_with_cli NAME MORE_NEEDS MESON_OPTION...: installs what the convkit command needs,
 # exports the Python for its plots, and configures build/NAME.
 configure_with_cli() {
-  local prefix extras=
+  local prefix folder extras='' search=${PKG_CONFIG_PATH:-}
   prefix=$(peers_prefix) || exit
   [[ $prefix ]] || extras="libopenblas-openmp-dev libdnnl-dev"
   [[ $(uname -s) != Linux ]] || extras="$extras likwid"
@@ -50,5 +50,9 @@ configure_with_cli() {
   CONVKIT_PYTHON=$(find_python matplotlib) ||
     die 1 "${CONVKIT_PYTHON:-python3} is not a Python 3.10 or later with matplotlib; see CONVKIT_PYTHON"
   export CONVKIT_PYTHON
-  configure "$1" -Dcli=enabled ${prefix:+"-Dpeers_prefix=$prefix"} "${@:3}"
+  # Where Debian's pthreads OpenBLAS is installed too, it is the one that pkg-config would find.
+  for folder in /usr/lib/*/openblas-openmp/pkgconfig; do
+    [[ $prefix || ! -d $folder ]] || search=$search${search:+:}$folder
+  done
+  PKG_CONFIG_PATH=$search configure "$1" -Dcli=enabled ${prefix:+"-Dpeers_prefix=$prefix"} "${@:3}"
 }

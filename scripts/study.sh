@@ -6,7 +6,8 @@ read_study_words() {
   bench_words=() gemm_words=() report=$root/results json=
   while [[ $# -gt 0 ]]; do
     case $1 in
-      -h | --help | --counters) bench_words+=("$1") ;;
+      -h | --help) usage && exit ;;
+      --counters) bench_words+=("$1") ;;
       --*)
         name=${1%%=*}
         if [[ $1 == *=* ]]; then
@@ -19,7 +20,9 @@ read_study_words() {
         case $name in
           --report) report=$value ;;
           --json) json=$value ;;
-          --threads | --isa) bench_words+=("$name" "$value") gemm_words+=("$name" "$value") ;;
+          --threads | --isa | --repetitions | --min-time)
+            bench_words+=("$name" "$value") gemm_words+=("$name" "$value")
+            ;;
           *) bench_words+=("$name" "$value") ;;
         esac
         ;;
@@ -52,7 +55,7 @@ run_study() {
   trap - INT
 
   mkdir -p "$report"
-  files=("${json:-$report/bench.json}")
+  files=("${json:-$report/results.json}")
   mv "$scratch/bench.json" "${files[0]}"
   if [[ -f $scratch/gemm.json ]]; then
     files+=("$report/gemm.json")
@@ -63,7 +66,6 @@ run_study() {
   "$convkit" report "${files[@]}" -o "$report"
 
   printf '\nOpen %s in a browser. To call convkit directly:\n\n' "$(typed "$report/index.html")"
-  printf '    export CONVKIT_PYTHON=%q\n' "$CONVKIT_PYTHON"
   printf '    %s bench%s --report %s\n' "$(typed "$convkit")" \
     "$(printf ' %q' "${bench_words[@]}" | sed 's/\\,/,/g')" "$(typed "$report")"
   printf '    %s --help\n' "$(typed "$convkit")"

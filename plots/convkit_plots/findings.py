@@ -1,5 +1,6 @@
 """What the results show, in sentences: who wins, by how much and why, and what to beware of."""
 
+import statistics
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -107,10 +108,14 @@ def _gemm_verdict(study: Study) -> str:
     ratios = sorted(peer.seconds / own.seconds for own, peer in pairs if own and peer)
     if not ratios:
         return sentence
-    span = " to ".join(dict.fromkeys(map(units.ratio, (ratios[0], ratios[-1]))))
     peers = sorted({contestant_name(study.run, r.strategy) for r in study.results if r.is_peer})
     rival = peers[0] if len(peers) == 1 else f"the faster of {units.listed(peers)}"
-    return f"{sentence}, and runs at {span} the speed of {rival}"
+    sentence += (
+        f", and runs at {units.ratio(statistics.geometric_mean(ratios))} the speed of {rival}"
+    )
+    if len(ratios) > 1:
+        sentence += f" (geometric mean; at worst {units.ratio(ratios[0])})"
+    return sentence
 
 
 def wins(study: Study) -> str:
@@ -139,8 +144,8 @@ def roof_name(result: Result) -> str:
 
 
 def are_close(faster: Result, slower: Result) -> bool:
-    """Whether the slower one's best repetition beat the faster one's median."""
-    return min(slower.repetitions) <= faster.seconds
+    """Whether the middle halves of their repetitions overlap."""
+    return slower.quartiles[0] <= faster.quartiles[1]
 
 
 def why(winner: Result, rival: Result) -> str:
@@ -189,13 +194,20 @@ def cautions(run: Run) -> list[str]:
     if not run.complete:
         found.append("This run was interrupted, and holds only the layers that were finished.")
     for peer in run.peers:
-        if any(peer.name in notice for notice in run.notices):
-            continue
-        if peer.version is None:
+        said = " ".join(text for text in run.notices if peer.name.lower() in text.lower())
+        if peer.version is None and "not installed" not in said:
             found.append(f"{peer.name} was not installed, and is left out.")
-        elif peer.outdated:
+        elif peer.outdated and "outdated" not in said:
             found.append(f"{peer.name} {peer.version} is outdated, which may flatter convkit.")
     return found + run.notices
+
+
+def some_notices(run: Run, most: int = 3) -> str:
+    """For a caption, so that a figure that leaves its page takes the run's warnings along."""
+    rest = len(run.notices) - most
+    notices = [notice.rstrip(".") for notice in run.notices[:most]]
+    notices += [f"the report has {rest} more"] * (rest > 0)
+    return f"Notice: {'; '.join(notices)}." if notices else ""
 
 
 def conditions(run: Run) -> str:

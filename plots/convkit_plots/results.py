@@ -62,12 +62,19 @@ class Result:
     def seconds(self) -> float:
         return statistics.median(self.repetitions)
 
+    @cached_property
+    def quartiles(self) -> tuple[float, float]:
+        """The times between which the middle half of the repetitions lie."""
+        if len(self.repetitions) < 2:
+            return self.seconds, self.seconds
+        low, _, high = statistics.quantiles(self.repetitions, n=4, method="inclusive")
+        return low, high
+
     @property
     def spread(self) -> float | None:
-        """The standard deviation over the median; one repetition has none."""
-        if len(self.repetitions) < 2:
-            return None
-        return statistics.stdev(self.repetitions) / self.seconds
+        """Half the distance between the quartiles, over the median; one repetition has none."""
+        low, high = self.quartiles
+        return (high - low) / 2 / self.seconds if len(self.repetitions) > 1 else None
 
     @property
     def direct_rate(self) -> float:

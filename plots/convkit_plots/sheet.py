@@ -164,6 +164,7 @@ class Sheet:
         self.paragraph(findings.wrong_results(self.study), SMALL, bold=True, colour=style.ALARM)
         self.paragraph(" ".join(notes), SMALL, colour=style.MUTED)
         self.paragraph(findings.conditions(self.study.run), SMALL, colour=style.MUTED)
+        self.paragraph(findings.some_notices(self.study.run), SMALL, colour=style.MUTED)
         full = math.ceil((self.bottom + MARGIN) * 10) / 10
         self.figure.set_size_inches(self.width, full)
         for axes, (left, top, width, height) in self._axes:

@@ -69,7 +69,7 @@ def test_the_page_holds_its_figures_and_needs_nothing_else(folder):
     "text",
     [
         "net, forward: convkit's default takes 40.0 ms, at 1.40× the speed of onednn.",
-        "winograd-f4 fastest default5.00 ms ±2.0%20050% compute3e-61 MiB",
+        "winograd-f4 fastest default5.00 ms ±1.0%20050% compute3e-61 MiB",
         "naive≈1.00 s",
         "FMA peak100 GFLOP/s",
         "oneDNN3.9.0",

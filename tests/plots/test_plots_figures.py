@@ -118,6 +118,11 @@ def test_a_claim_against_an_outdated_peer_says_so(tmp_path):
     assert "oneDNN 2.6.3 (outdated)" in words(sheet)
 
 
+def test_a_figure_carries_the_runs_notices(tmp_path):
+    sheet = sheet_of(tmp_path, two_layers(notices=["this is a debug build"]), "total")
+    assert "Notice: this is a debug build." in words(sheet)
+
+
 def test_an_interrupted_run_does_not_pass_for_the_whole_network(tmp_path):
     sheet = sheet_of(tmp_path, two_layers(complete=False), "total")
     assert "40.0 ms on the 2 finished layers" in sheet.title

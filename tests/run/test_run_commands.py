@@ -23,12 +23,12 @@ def test_the_default_study_is_resnet18_and_gemm_in_one_report(machine):
     results = f"{machine.checkout}/results"
     assert bench[:-1] == ["bench", "resnet18", "--json"]
     assert gemm[:-1] == ["gemm", "--json"]
-    assert report == ["report", f"{results}/bench.json", f"{results}/gemm.json", "-o", results]
+    assert report == ["report", f"{results}/results.json", f"{results}/gemm.json", "-o", results]
 
 
 def test_a_relative_source_is_read_from_the_users_folder(machine):
     assert machine.run("my layers.csv").returncode == 0
-    saved = (machine.checkout / "results/bench.json").read_text()
+    saved = (machine.checkout / "results/results.json").read_text()
     assert saved == f"bench my layers.csv in {machine.elsewhere}\n"
 
 
@@ -61,7 +61,7 @@ def test_the_user_can_choose_where_results_go(machine):
 
 def test_the_closing_advice_can_be_pasted_into_a_shell(machine):
     advice = machine.run("my layers.csv", "in=3,out=8").stdout.split("directly:\n")[1]
-    machine.run("-c", advice.splitlines()[2], command="bash")
+    machine.run("-c", advice.splitlines()[1], command="bash")
     report = f"{machine.checkout}/results"
     assert machine.calls("convkit") == [
         ["bench", "my layers.csv", "in=3,out=8", "--report", report]
@@ -71,7 +71,7 @@ def test_the_closing_advice_can_be_pasted_into_a_shell(machine):
 def test_bad_input_leaves_the_last_results_whole(machine):
     machine.run("vgg16")
     assert machine.run("bad-source").returncode == 2
-    assert "vgg16" in (machine.checkout / "results/bench.json").read_text()
+    assert "vgg16" in (machine.checkout / "results/results.json").read_text()
     assert len(machine.calls("convkit")) == 1
 
 
@@ -84,7 +84,7 @@ def test_an_interrupted_study_reports_what_it_finished_and_no_older_gemm(machine
     machine.run("vgg16")
     assert machine.run("interrupted").returncode == 130
     _, report = machine.calls("convkit")
-    assert report[:-2] == ["report", f"{machine.checkout}/results/bench.json"]
+    assert report[:-2] == ["report", f"{machine.checkout}/results/results.json"]
 
 
 def test_a_failed_build_shows_the_compilers_words(machine):

@@ -42,7 +42,7 @@ def draw_squares(study: Study, width: float) -> Sheet | None:
         sizes, colour = [size for size, _ in points], style.look(name).colour
         axes.plot(sizes, [r.direct_rate / 1e9 for _, r in points], color=colour, linewidth=1.3)
         slowest, quickest = (
-            [r.direct_flops / pick(r.repetitions) / 1e9 for _, r in points] for pick in (max, min)
+            [r.direct_flops / r.quartiles[i] / 1e9 for _, r in points] for i in (1, 0)
         )
         axes.vlines(sizes, slowest, quickest, color=colour, linewidth=0.8)
         for size, result in points:
@@ -55,7 +55,7 @@ def draw_squares(study: Study, width: float) -> Sheet | None:
     scales.set_ticks(axes.xaxis, scales.log_ticks(*limits, most=(width - 1) / 0.45, base=2))
     axes.grid()
     sheet.bottom += height + 0.42
-    return sheet.close(NOTE, "Vertical lines span the repetitions.")
+    return sheet.close(NOTE, "Vertical lines span the middle half of the repetitions.")
 
 
 def _row(layer: Layer) -> Row:

@@ -29,7 +29,7 @@ def draw(study: Study, width: float) -> Sheet | None:
         [
             Key("least time that its FLOPs and bytes need (modelled)", bar),
             Key("rest of the measured time", {**bar, "alpha": PALE}),
-            Key("range of the repetitions", {"color": style.INK, "linewidth": 0.8}),
+            Key("middle half of the repetitions", {"color": style.INK, "linewidth": 0.8}),
         ],
     )
     heights = [HEADING_HEIGHT + _rows(layer) * ROW + AXIS for layer in study.layers]
@@ -77,7 +77,7 @@ def _draw_bars(sheet: Sheet, layer: Layer, box: tuple[float, float, float, float
     axes.barh(rows, [min(r.seconds, end) / unit for r in ranking], 0.72, color=colours, alpha=PALE)
     needed = [min(r.roof_seconds, r.seconds, end) / unit for r in ranking]
     axes.barh(rows, needed, 0.72, color=colours)
-    lows, highs = ([min(pick(r.repetitions), end) / unit for r in ranking] for pick in (min, max))
+    lows, highs = ([min(r.quartiles[i], end) / unit for r in ranking] for i in (0, 1))
     axes.hlines(rows, lows, highs, color=style.INK, linewidth=0.8)
     cut = [row for row in rows if ranking[row].seconds > end]
     axes.plot([end / unit] * len(cut), cut, ">", color=style.INK, markersize=4, clip_on=False)
