@@ -1,7 +1,115 @@
 # Many tests ask for more threads than there are cores, where spinning would only waste time.
 library_test_env = {'OMP_WAIT_POLICY': 'passive'}
+library_test_timeout = 1800
 
-foreach name : ['shapes']
-  program = executable(name, name + '.c', dependencies: [test_support_dep, convkit_internal_dep])
-  test(name, program, suite: 'library', env: library_test_env, timeout: 1800)
+# Longest first, so that they end together.
+suites = [
+  'shapes',
+  'accuracy',
+  'bits',
+  'gemm',
+  'nan',
+  'threads',
+  'definitions',
+  'planner',
+  'bad_input',
+  'interface',
+  'isa',
+]
+
+# Suites that run again in part, as [name, suite, environment].
+reruns = []
+if openmp.found()
+  limited = {'OMP_THREAD_LIMIT': '2', 'CONVKIT_TEST_NAME': '*granted_fewer*'}
+  reruns += [['threads_limited', 'threads', limited]]
+endif
+
+# Some suites intercept the library's calls, which Apple's linker cannot arrange.
+wrapped = {}
+if cc.has_link_argument('-Wl,--wrap=free')
+  suites += 'allocation'
+  wrapped += {'allocation': ['malloc', 'calloc', 'aligned_alloc', 'posix_memalign', 'free']}
+  if openmp.found()
+    suites += 'parallelism'
+    wrapped += {'parallelism': ['GOMP_parallel', '__kmpc_push_num_threads']}
+  endif
+  foreach suite, tests : {'shapes': 'mid_size', 'gemm': '*cache*', 'planner': '*extreme*'}
+    wrapped += {suite: ['cvk_cpu_caches']}
+    foreach size : ['small', 'large']
+      posing = {'CONVKIT_TEST_CACHES': size, 'CONVKIT_TEST_NAME': tests}
+      reruns += [['@0@_@1@_caches'.format(suite, size), suite, posing]]
+    endforeach
+  endforeach
+endif
+
+programs = {}
+foreach name : suites
+  link_args = []
+  foreach function : wrapped.get(name, [])
+    link_args += '-Wl,--wrap=' + function
+  endforeach
+  program = executable(
+    name,
+    name + '.c',
+    c_args: '-DPROJECT_VERSION="@0@"'.format(meson.project_version()),
+    link_args: link_args,
+    dependencies: [test_support_dep, name == 'interface' ? convkit_dep : convkit_internal_dep],
+  )
+  programs += {name: program}
+  test(name, program, suite: 'library', env: library_test_env, timeout: library_test_timeout)
 endforeach
+
+foreach rerun : reruns
+  test(
+    rerun[0],
+    programs[rerun[1]],
+    suite: 'library',
+    env: library_test_env + rerun[2],
+    timeout: library_test_timeout,
+  )
+endforeach
+
+huge = executable('huge', 'huge.c', dependencies: [test_support_dep, convkit_internal_dep])
+test('huge', huge, suite: 'slow', env: library_test_env, timeout: 0, is_parallel: false)
+
+# The header stands alone, without a warning.
+standalone_sources = {'c11': 'standalone.c'}
+if not meson.is_cross_build() and add_languages('cpp', required: false, native: false)
+  standalone_sources += {'cpp17': 'standalone.cpp'}
+endif
+strict = ['-Werror', '-pedantic-errors', '-Wconversion', '-Wshadow', '-Wundef']
+foreach language, source : standalone_sources
+  program = executable(
+    'standalone_' + language,
+    source,
+    c_args: [strict, '-Wstrict-prototypes'],
+    cpp_args: strict,
+    dependencies: convkit_dep,
+  )
+  test('header_' + language, program, suite: 'library', env: library_test_env, timeout: 300)
+endforeach
+
+python = import('python').find_installation()
+test(
+  'includes',
+  python,
+  args: [files('check_includes.py'), meson.project_source_root()],
+  suite: 'source',
+)
+
+# Sanitizers add symbols and libraries of their own.
+readelf = find_program('readelf', required: false, native: true)
+if readelf.found() and host_machine.system() == 'linux' and get_option('b_sanitize') == 'none'
+  test(
+    'symbols',
+    python,
+    args: [
+      files('check_symbols.py'),
+      readelf.full_path(),
+      meson.project_source_root() / 'include/convkit.h',
+      shared_convkit,
+      static_convkit,
+    ],
+    suite: 'source',
+  )
+endif
