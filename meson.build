@@ -84,6 +84,10 @@ convkit_internal_dep = declare_dependency(
   dependencies: [libm, openmp, threads],
 )
 
+if not get_option('autograd').disabled()
+  subdir('autograd')
+endif
+
 if not get_option('cli').disabled()
   subdir('plots')
 endif

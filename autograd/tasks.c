@@ -1,0 +1,41 @@
+#include "autograd/tasks.h"
+
+#include "autograd/context.h"
+
+#ifdef _OPENMP
+#include <omp.h>
+#include <pthread.h>
+
+// libgomp's threads don't survive fork(), and a child that waits for them hangs.
+static bool in_forked_child;
+static void note_fork(void) { in_forked_child = true; }
+__attribute__((constructor)) static void watch_forks(void) {
+  pthread_atfork(NULL, NULL, note_fork);
+}
+
+static int team_size(const cvk_context *context) {
+  if (in_forked_child || omp_in_parallel()) return 1;
+  if (context->threads == 0) return omp_get_max_threads();
+  return (int)cvk_smaller(context->threads, omp_get_num_procs());
+}
+#endif
+
+void cvk_for_ranges(const cvk_context *context, int64_t count, int64_t grain, cvk_range_body *body,
+                    void *args) {
+#ifdef _OPENMP
+  const int threads = count > grain ? team_size(context) : 1;
+  if (threads > 1) {
+    // A static schedule gives a thread the same part of a tensor in op after op, in its own cache.
+#pragma omp parallel for schedule(static) num_threads(threads)
+    for (int64_t begin = 0; begin < count; begin += grain) {
+      body(begin, cvk_smaller(begin + grain, count), args);
+    }
+    return;
+  }
+#else
+  (void)context;
+#endif
+  for (int64_t begin = 0; begin < count; begin += grain) {
+    body(begin, cvk_smaller(begin + grain, count), args);
+  }
+}
