@@ -8,3 +8,6 @@ add_test_setup('quick', exclude_suites: 'slow', is_default: true)
 
 subdir('support')
 subdir('library')
+if not get_option('autograd').disabled()
+  subdir('autograd')
+endif
