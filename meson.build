@@ -86,6 +86,7 @@ convkit_internal_dep = declare_dependency(
 
 if not get_option('autograd').disabled()
   subdir('autograd')
+  subdir('lessons/train')
 endif
 
 if not get_option('cli').disabled()
