@@ -91,6 +91,10 @@ endif
 
 if not get_option('cli').disabled()
   subdir('plots')
+  subdir('bench')
+  if bench_dep.found()
+    subdir('cli')
+  endif
 endif
 
 subdir('examples')

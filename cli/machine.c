@@ -31,8 +31,12 @@ static int run(const options *o) {
   printf("build        convkit %s, %s, OpenMP: %s\n", cvk_version(), m.compiler, m.openmp);
   print_wrapped(stdout, "peers        ", describe_peers(s.peers).text);
   printf("in use       %s, %s\n", s.rules.isa, threads_label(o->threads).text);
-  printf("measured     by %s, %s\n", ceilings_source(c), c->date);
-  printf("FMA peak     %.1f GFLOP/s\n", c->peak / 1e9);
+  printf("measured     on %.10s by %s%s\n", c->date, ceilings_source(c),
+         c->from_likwid ? "; where our own probe did better, its figure stands" : "");
+  printf("FMA peak     %.1f GFLOP/s", c->peak / 1e9);
+  if (c->from_likwid && c->likwid_peak < c->peak)
+    printf(" (likwid-bench reached %.1f)", c->likwid_peak / 1e9);
+  putchar('\n');
   printf("empty call   %s\n", seconds_label(c->call_seconds).text);
   print_levels(c);
   return EXIT_OK;

@@ -11,7 +11,7 @@
 #include "bench/support/text.h"
 #include "bench/support/threads.h"
 
-enum { CACHE_FORMAT_VERSION = 1, LIKWID_RETRIES = 5 };
+enum { CACHE_FORMAT_VERSION = 1 };
 
 // Two measurements of one ceiling differ by less than this, unless one of them was disturbed.
 static const double AGREEMENT = 0.85;
@@ -23,7 +23,7 @@ typedef struct {
   cvk_isa isa;
   int threads;
   bool likwid_installed;
-  int retries_left;
+
   double probed_peak;  // by our own loop, just now: the cache is checked against it
 } survey;
 
@@ -49,34 +49,33 @@ static double working_set(const ceilings *c, int level) {
   return before + fmin(3 * before, capacity / 3);
 }
 
-// Our own probe runs first, for it is quick: it tells how long likwid must run, and when one of
-// likwid's runs was disturbed and deserves another try.
-static bool measure_rate(survey *s, probe p, bool with_likwid, double *rate) {
+// Our own probe runs first, for it is quick and tells how long likwid must run. A rate that it has
+// reached is possible, so it stands where likwid's is lower: a low roof would flatter everyone.
+static bool raise_rate(probe p, bool with_likwid, double *rate, double *likwid_best) {
   const double probed = probe_rate(p);
-  if (probed == 0) return false;
-  *rate = with_likwid ? likwid_rate(p, probed) : probed;
-  const double enough = p.kind == PEAK ? 0.97 * probed : AGREEMENT * probed;
-  for (int tries = 1; *rate > 0 && *rate < enough && tries < 3 && s->retries_left > 0; tries++) {
-    s->retries_left--;
-    *rate = fmax(*rate, likwid_rate(p, probed));
-  }
-  return *rate > 0 && (!interruption() || FAIL("interrupted"));
+  const double by_likwid = probed > 0 && with_likwid ? likwid_rate(p, probed) : 0;
+  if (interruption()) return FAIL("interrupted");
+  *rate = fmax(*rate, fmax(probed, by_likwid));
+  if (likwid_best) *likwid_best = fmax(*likwid_best, by_likwid);
+  return with_likwid ? by_likwid > 0 : probed > 0;
 }
 
 static probe peak_probe(const survey *s, const ceilings *c) {
   return (probe){PEAK, s->isa, s->threads, working_set(c, 0)};
 }
 
-static bool measure(survey *s, ceilings *c) {
+static bool measure(const survey *s, ceilings *c) {
   static const char *const verbs[STREAM_KINDS] = {"reading", "writing", "copying in"};
   set_task("measuring this machine, once, with %s", c->from_likwid ? "likwid-bench" : "the probe");
-  show_step("the FMA peak");
-  if (!measure_rate(s, peak_probe(s, c), c->from_likwid, &c->peak)) return false;
   for (int level = 0; level < c->level_count; level++) {
+    // The peak is the roof of most layers, and the clock drifts: it gets a try before each level.
+    show_step("the FMA peak");
+    const bool likwid_too = c->from_likwid && (level == 0 || level == c->level_count - 1);
+    if (!raise_rate(peak_probe(s, c), likwid_too, &c->peak, &c->likwid_peak)) return false;
     for (int kind = READ; kind < STREAM_KINDS; kind++) {
       show_step("%s %s", verbs[kind], c->levels[level].name);
       const probe p = {kind, s->isa, s->threads, working_set(c, level)};
-      if (!measure_rate(s, p, c->from_likwid, &c->levels[level].rates[kind])) return false;
+      if (!raise_rate(p, c->from_likwid, &c->levels[level].rates[kind], NULL)) return false;
     }
   }
   clear_progress();
@@ -89,6 +88,7 @@ cJSON *ceilings_to_json(const ceilings *c) {
   put_string(json, "source", c->from_likwid ? "likwid-bench" : "probe");
   put_string(json, "date", c->date);
   put_number(json, "peak_flops_per_second", c->peak);
+  if (c->from_likwid) put_number(json, "likwid_peak_flops_per_second", c->likwid_peak);
   put_number(json, "call_seconds", c->call_seconds);
   cJSON *levels = cJSON_AddArrayToObject(json, "levels");
   for (const memory_level *level = c->levels; level < c->levels + c->level_count; level++) {
@@ -108,6 +108,7 @@ static bool ceilings_from_json(const cJSON *json, ceilings *c) {
   snprintf(c->date, sizeof c->date, "%s", get_string(json, "date"));
   make_printable(c->date);
   c->peak = get_number(json, "peak_flops_per_second");
+  c->likwid_peak = get_number(json, "likwid_peak_flops_per_second");
   const cJSON *levels = cJSON_GetObjectItem(json, "levels");
   bool whole = c->peak > 0 && cJSON_GetArraySize(levels) == c->level_count;
   for (int level = 0; level < c->level_count; level++) {
@@ -142,18 +143,20 @@ static char *cache_path(const char *folder, const survey *s, const ceilings *c) 
 
 // A cache is stale if likwid has come or gone, or if it was made while the machine was busy.
 static bool load(const char *path, const survey *s, ceilings *c) {
+  ceilings loaded = *c;
   cJSON *json = read_json(path);
-  const double peak_then = get_number(json, "probed_peak_flops_per_second");
+
   const bool usable =
       get_number(json, "format_version") == CACHE_FORMAT_VERSION &&
       cJSON_IsTrue(cJSON_GetObjectItem(json, "likwid_installed")) == s->likwid_installed &&
-      peak_then >= AGREEMENT * s->probed_peak &&
-      ceilings_from_json(cJSON_GetObjectItem(json, "ceilings"), c);
+      ceilings_from_json(cJSON_GetObjectItem(json, "ceilings"), &loaded) &&
+      loaded.peak >= AGREEMENT * s->probed_peak;
   cJSON_Delete(json);
-  if (usable && s->probed_peak < AGREEMENT * AGREEMENT * peak_then)
+  if (usable) *c = loaded;
+  if (usable && s->probed_peak < AGREEMENT * AGREEMENT * c->peak)
     notice(
         "the CPU reaches only %.0f%% of the peak that it had on %.10s: is something else running?",
-        100 * s->probed_peak / peak_then, c->date);
+        100 * s->probed_peak / c->peak, c->date);
   return usable;
 }
 
@@ -162,26 +165,27 @@ static bool save(const char *path, const survey *s, const ceilings *c) {
   put_string(json, "format", "convkit-ceilings");
   put_number(json, "format_version", CACHE_FORMAT_VERSION);
   cJSON_AddBoolToObject(json, "likwid_installed", s->likwid_installed);
-  put_number(json, "probed_peak_flops_per_second", s->probed_peak);
+
   cJSON_AddItemToObject(json, "ceilings", ceilings_to_json(c));
   const bool saved = write_json(path, json);
   cJSON_Delete(json);
   return saved;
 }
 
-static bool measure_somehow(survey *s, ceilings *c) {
+static bool measure_somehow(const survey *s, ceilings *c) {
+  const ceilings blank = *c;
   c->from_likwid = s->likwid_installed;
+  c->peak = s->probed_peak;
   if (measure(s, c)) return true;
   if (!c->from_likwid || interruption()) return false;
   notice("likwid-bench cannot measure this machine: %s", last_failure());
-  c->from_likwid = false;
+  *c = blank;
   return measure(s, c);
 }
 
 bool get_ceilings(cvk_isa isa, int threads, bool refresh, ceilings *c) {
   // More threads than CPUs can do no more than one on each.
-  survey s = {isa, (int)fmin(threads, allowed_cpus()->count), likwid_is_installed(), LIKWID_RETRIES,
-              0};
+  survey s = {isa, (int)fmin(threads, allowed_cpus()->count), likwid_is_installed(), 0};
   *c = (ceilings){.call_seconds = probe_call_seconds(isa)};
   list_levels(s.threads, c);
   s.probed_peak = probe_rate(peak_probe(&s, c));

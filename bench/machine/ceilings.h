@@ -16,7 +16,8 @@ typedef struct {
 typedef struct {
   bool from_likwid;
   char date[32];
-  double peak;  // FLOPs per second
+  double peak;         // FLOPs per second
+  double likwid_peak;  // as likwid-bench gave it; `peak` is higher if our own probe was faster
   double call_seconds;
   int level_count;
   memory_level levels[CACHE_LEVELS + 1];  // nearest first; the last is memory

@@ -179,8 +179,7 @@ class Program {
   }
 
   void add(const dnnl::primitive_desc &pd, std::unordered_map<int, memory> arguments) {
-    arguments[DNNL_ARG_SCRATCHPAD] =
-        scratchpads_.emplace_back(pd.scratchpad_desc(), cpu_, nullptr);
+    arguments[DNNL_ARG_SCRATCHPAD] = scratchpads_.emplace_back(pd.scratchpad_desc(), cpu_, nullptr);
     workspace_bytes =
         std::max(workspace_bytes, static_cast<double>(pd.scratchpad_desc().get_size()));
     implementation += (implementation.empty() ? "" : " + ") + std::string(pd.impl_info_str());

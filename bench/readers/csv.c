@@ -55,7 +55,7 @@ static bool read_row(cursor *c, row *r) {
   char *end = r->storage;
   r->count = r->filled = 0;
   r->line = c->line;
-  r->is_comment = *c->at == '#';
+  r->is_comment = *c->at == '#' || starts_with(c->at, "```");  // or the end of pasted Markdown
   for (bool more = true; more; c->at += *c->at != '\0') {
     if (r->count == MAX_COLUMNS) return FAIL("more than %d columns", MAX_COLUMNS);
     char *cell = end;
@@ -118,11 +118,24 @@ static bool repeats_header(const row *r, const row *header) {
   return r->filled == header->filled;
 }
 
+// The sums of a spreadsheet's columns might well pass for a layer.
+static bool is_total(const row *r) {
+  static const char *const words[] = {"total", "totals", "grandtotal", "subtotal", "sum"};
+  for (size_t cell = 0; cell < r->filled; cell++) {
+    if (!isalpha((unsigned char)*r->cells[cell])) continue;
+    const normal_key word = normalise_key(r->cells[cell]);
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+      if (equal(word.text, words[i])) return true;
+  }
+  return false;
+}
+
 static bool read_layer(const char *source, const schema *s, const row *header, const row *r,
                        record_entry *entries, layer_list *list) {
   if (r->is_comment && r->count >= header->filled)
     notice("%s:%d: this row starts with #, and is skipped", source, r->line);
   if (r->is_comment || r->filled == 0 || repeats_header(r, header)) return true;
+  if (is_total(r)) return FAIL("this row looks like a total; remove it, or rename the layer");
   if (r->count < header->filled)
     return FAIL("%s is missing: the row has %zu cells and the header %zu", header->cells[r->count],
                 r->count, header->filled);

@@ -13,7 +13,7 @@ static const double LARGEST_INTEGER = 1e12;  // far past any memory, and exact i
 normal_key normalise_key(const char *key) {
   normal_key normal = {""};
   for (size_t used = 0; *key && used + 1 < sizeof normal.text; key++)
-    if (!strchr(" _-.\t\r\n", *key)) normal.text[used++] = (char)tolower((unsigned char)*key);
+    if (!strchr(" _-.:\t\r\n", *key)) normal.text[used++] = (char)tolower((unsigned char)*key);
   return normal;
 }
 
