@@ -66,12 +66,16 @@ static void run_range(int64_t begin, int64_t end, void *args) {
   for (int64_t d = 0, rest = begin; d < nest->depth; rest /= loops[d++].size) {
     index[d] = rest % loops[d].size;
   }
+  int64_t longest = loops[0].size;
+  for (int t = 0; t < OPERANDS; t++) {
+    if (nest->data[t] && loops[0].stride[t] != 1) longest = BUFFER;
+  }
   while (begin < end) {
     int64_t offset[OPERANDS] = {0};
     for (int d = 0; d < nest->depth; d++) {
       for (int t = 0; t < OPERANDS; t++) offset[t] += index[d] * loops[d].stride[t];
     }
-    const int64_t count = cvk_smaller(cvk_smaller(end - begin, loops[0].size - index[0]), BUFFER);
+    const int64_t count = cvk_smaller(cvk_smaller(end - begin, loops[0].size - index[0]), longest);
     run_row(nest, offset, begin, count);
     begin += count;
     index[0] += count;
