@@ -21,6 +21,7 @@ typedef struct {
   cvk_tensor **inputs;  // copies, free to be changed
   size_t count;
   cvk_tensor *v;
+  double noise;  // the most that rounding f's results should add to an estimate
 } check;
 
 // The element at this row-major position.
@@ -49,12 +50,11 @@ static cvk_tensor *evaluate(const check *c) {
   return y;
 }
 
-// Draws v, and leaves backward's answers in the inputs' gradients. Returns the rounding error to
-// expect in <f(x), v>.
-static double run_backward(check *c) {
+// Draws v, and leaves backward's answers in the inputs' gradients.
+static void run_backward(check *c) {
   cvk_tensor *y = evaluate(c);
   c->v = cvk_empty(c->context, cvk_sizes(y));
-  if (!y || !c->v) return 0;
+  if (!y || !c->v) return;
   uint64_t random_state = 1;  // the context's own numbers are left undisturbed
   double squares = 0;
   for (int64_t i = 0; i < cvk_numel(y); i++) {
@@ -63,14 +63,14 @@ static double run_backward(check *c) {
     squares += pow(size * *element(y, i), 2);
   }
   cvk_backward_into(y, c->v, c->inputs, c->count);
-  return 2 * FLT_EPSILON * sqrt(squares);
+  c->noise = 2 * FLT_EPSILON * sqrt(squares) / c->options.step;
 }
 
 // <f(x), v>, with one element of an input set to `value`.
-static double project_at(const check *c, cvk_tensor *x, int64_t position, float value) {
+static double project_at(const check *c, cvk_tensor *x, int64_t position, double value) {
   float *address = element(x, position);
   const float original = *address;
-  *address = value;
+  *address = (float)value;
   cvk_storage_touch(c->context, x->storage);
 
   const cvk_frame frame = cvk_frame_begin_no_grad(c->context);
@@ -84,6 +84,27 @@ static double project_at(const check *c, cvk_tensor *x, int64_t position, float 
   return sum;
 }
 
+// The slope at one element. A kink within the step, as in ReLU or max pooling, spoils the central
+// difference but leaves one side smooth. So if that disagrees with backward by far more than noise,
+// each side gets a say, by a formula of the same order.
+static double estimate_slope(const check *c, cvk_tensor *x, int64_t position, double derived) {
+  const double value = *element(x, position);
+  const double h = c->options.step * fmax(1, fabs(value));
+  const double ends[] = {project_at(c, x, position, value - h),
+                         project_at(c, x, position, value + h)};
+  double slope = (ends[1] - ends[0]) / ((double)(float)(value + h) - (float)(value - h));
+  if (fabs(slope - derived) <= 10 * c->noise) return slope;
+
+  const double centre = project_at(c, x, position, value);
+  for (int side = 0; side < 2; side++) {
+    const double step = side ? h : -h;
+    const double halfway = project_at(c, x, position, value + step / 2);
+    const double one_sided = (4 * halfway - 3 * centre - ends[side]) / step;
+    if (fabs(one_sided - derived) < fabs(slope - derived)) slope = one_sided;
+  }
+  return slope;
+}
+
 typedef struct {
   double largest;  // estimate, in magnitude
   double error;    // at the worst element, which has:
@@ -95,22 +116,18 @@ static comparison compare_input(const check *c, cvk_tensor *x) {
   comparison result = {0};
   const float *gradient = x->node ? cvk_data(cvk_grad(x)) : NULL;
   for (int64_t i = 0; gradient && i < cvk_numel(x) && !cvk_failed(c->context); i++) {
-    const double value = *element(x, i);
-    const double h = c->options.step * fmax(1, fabs(value));
-    const float above = (float)(value + h);
-    const float below = (float)(value - h);
-    const double rise = project_at(c, x, i, above) - project_at(c, x, i, below);
-    const double estimated = rise / ((double)above - below);
+    const double estimated = estimate_slope(c, x, i, gradient[i]);
     const double error = fabs(estimated - gradient[i]);
     if (!isfinite(error)) return (comparison){0, INFINITY, i, gradient[i], estimated};
-    if (error > result.error)
+    if (error > result.error) {
       result = (comparison){result.largest, error, i, gradient[i], estimated};
+    }
     result.largest = fmax(result.largest, fabs(estimated));
   }
   return result;
 }
 
-static void compare_inputs(const check *c, double rounding, comparison *results) {
+static void compare_inputs(const check *c, comparison *results) {
   double largest = 0;
   for (size_t i = 0; i < c->count; i++) {
     results[i] = compare_input(c, c->inputs[i]);
@@ -118,7 +135,7 @@ static void compare_inputs(const check *c, double rounding, comparison *results)
   }
   // A true gradient of zero, like that of a bias before batch norm, is estimated as noise. That is
   // allowed for, but only while it is small beside the gradient of some input.
-  const double noise = fmin(rounding / c->options.step, c->options.tolerance * largest);
+  const double noise = fmin(c->noise, c->options.tolerance * largest);
   for (size_t i = 0; i < c->count; i++) {
     const comparison r = results[i];
     const double allowed = c->options.tolerance * r.largest + noise;
@@ -126,8 +143,14 @@ static void compare_inputs(const check *c, double rounding, comparison *results)
     cvk_reject(c->context,
                "cvk_gradcheck: for element %" PRId64
                " of input %zu, backward gives %g and finite differences give %g; they may differ "
-               "by %.2g",
-               r.position, i, r.derived, r.estimated, allowed);
+               "by %.2g, and rounding explains up to %.2g",
+               r.position, i, r.derived, r.estimated, allowed, c->noise);
+  }
+  if (c->noise > largest) {
+    cvk_reject(c->context,
+               "cvk_gradcheck: the finite differences (up to %g) are lost in rounding (%g), and "
+               "prove nothing; take a larger step",
+               largest, c->noise);
   }
 }
 
@@ -136,7 +159,7 @@ cvk_status cvk_gradcheck(cvk_function *function, void *user, cvk_tensor *const *
   const char *who = "cvk_gradcheck";
   cvk_context *context = cvk_common_context(who, (const cvk_tensor *const *)inputs, count);
   if (!context) return cvk_outcome(inputs && count > 0 ? inputs[0] : NULL);
-  check c = {context, function, user, CVK_GRADCHECK_OPTIONS_INIT, NULL, count, NULL};
+  check c = {context, function, user, CVK_GRADCHECK_OPTIONS_INIT, NULL, count, NULL, 0};
   if (!cvk_overlay(context, who, &c.options, options)) return context->status;
   int64_t elements = 0;
   for (size_t i = 0; i < count; i++) elements += inputs[i]->node ? cvk_numel(inputs[i]) : 0;
@@ -154,8 +177,8 @@ cvk_status cvk_gradcheck(cvk_function *function, void *user, cvk_tensor *const *
   c.inputs = cvk_record_alloc(context, count, sizeof(cvk_tensor *));
   comparison *results = cvk_record_alloc(context, count, sizeof *results);
   for (size_t i = 0; c.inputs && i < count; i++) c.inputs[i] = copy_input(inputs[i]);
-  const double rounding = run_backward(&c);
-  if (c.inputs && results && !cvk_failed(context)) compare_inputs(&c, rounding, results);
+  run_backward(&c);
+  if (c.inputs && results && !cvk_failed(context)) compare_inputs(&c, results);
   free(results);
   free((void *)c.inputs);
   return cvk_frame_end(frame);

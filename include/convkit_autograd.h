@@ -287,9 +287,10 @@ typedef struct cvk_gradcheck_options {
 #define CVK_GRADCHECK_OPTIONS_INIT {sizeof(cvk_gradcheck_options), 1e-2, 1e-3}
 // clang-format on
 
-// Compares backward with central differences, for every element of each input that requires a
-// gradient, and fails with a message that names the worst. It calls `function` twice per element,
-// on copies of the inputs, and changes no gradient. Keep inputs a step away from any kink.
+// Compares backward with finite differences, for every element of each input that requires a
+// gradient, and fails with a message that names the worst. It calls `function` two to five times
+// per element, on copies of the inputs, and changes no gradient. It copes with a kink, like ReLU's,
+// on one side of an element; with kinks within a step on both sides it may fail a right derivative.
 CVK_API cvk_status cvk_gradcheck(cvk_function *function, void *user, cvk_tensor *const *inputs,
                                  size_t count, const cvk_gradcheck_options *options);
 

@@ -227,9 +227,17 @@ static cvk_tensor *sine_far_from_zero(cvk_tensor *const *inputs, void *args) {
 }
 
 TEST(rounding_noise_does_not_excuse_a_wrong_derivative) {
-  cvk_tensor *x = noisy_leaf(CVK_DIMS(6));
-  expect_invalid(cvk_gradcheck(sine_far_from_zero, &(sine_args){1, ZEROS}, &x, 1, NULL),
-                 "differences");
+  for (int i = 0; i < 50; i++) {
+    cvk_tensor *x = noisy_leaf(CVK_DIMS(1 + i % 3));
+    expect_invalid(cvk_gradcheck(sine_far_from_zero, &(sine_args){1, ZEROS}, &x, 1, NULL),
+                   "rounding");
+  }
+}
+
+TEST(the_check_copes_with_a_kink_beside_an_element) {
+  built_in op = RELU;
+  cvk_tensor *x = cvk_require_grad(VECTOR(0.001F, -0.004F, 0, 0.009F, 1));
+  assert_int_equal(cvk_gradcheck(apply_built_in, &op, &x, 1, NULL), CVK_OK);
 }
 
 static cvk_tensor *bias_then_norm(cvk_tensor *const *inputs, void *captured) {
@@ -317,6 +325,7 @@ int main(void) {
       WITH_CONTEXT(an_op_of_the_users_own_joins_the_graph),
       WITH_CONTEXT(the_check_passes_a_right_derivative_and_fails_each_wrong_one_at_any_scale),
       WITH_CONTEXT(rounding_noise_does_not_excuse_a_wrong_derivative),
+      WITH_CONTEXT(the_check_copes_with_a_kink_beside_an_element),
       WITH_CONTEXT(the_check_accepts_a_zero_gradient_and_leaves_no_trace),
       WITH_CONTEXT(the_check_refuses_to_check_nothing),
       WITH_CONTEXT(an_op_that_breaks_the_rules_gets_an_error),
