@@ -30,6 +30,7 @@ bench_sources = files(
   'machine/ceilings.c',
   'machine/likwid.c',
   'machine/machine.c',
+  'machine/microkernel.c',
   'machine/probe.c',
   'naive_gemm.c',
   'peers/peers.c',

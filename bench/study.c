@@ -8,7 +8,6 @@
 #include "bench/json.h"
 #include "bench/roofline.h"
 #include "bench/statistics.h"
-#include "bench/support/process.h"
 
 enum { FORMAT_VERSION = 1 };
 static const double NANOSECONDS = 1e9;
@@ -139,7 +138,7 @@ static void put_host(cJSON *context) {
   const host_facts host = describe_host();
   put_string(context, "date", date_now().text);
   put_string(context, "host_name", host.host_name);
-  put_string(context, "executable", own_path());
+
   put_number(context, "num_cpus", host.cpus);
   put_number(context, "mhz_per_cpu", round(host.cycles_per_second / 1e6));
   cJSON *caches = cJSON_AddArrayToObject(context, "caches");
@@ -191,6 +190,7 @@ static void put_context(cJSON *context, const study *s) {
   put_number(context, "format_version", FORMAT_VERSION);
   put_string(context, "convkit_version", cvk_version());
   put_string(context, "command", command);
+  put_string(context, "executable", s->arguments[0]);
   put_host(context);
   put_conditions(context, &s->rules);
   cJSON_AddBoolToObject(context, "packing_timed", s->rules.pass >= PASS_TRAIN);

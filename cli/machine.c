@@ -25,6 +25,9 @@ static int run(const options *o) {
   set_up_peers(o->isa, o->threads, NULL, s.peers);
   if (!get_ceilings(o->isa, o->threads, o->refresh, &s.ceilings)) return failure_status();
 
+  const double microkernel = microkernel_rate(o->isa, s.ceilings.threads);
+  update_peak(&s.ceilings);
+
   const ceilings *c = &s.ceilings;
   printf("CPU          %s, %d cores, %d logical CPUs\n", m.cpu, m.cores, m.logical_cpus);
   printf("system       %s\n", m.os);
@@ -36,6 +39,10 @@ static int run(const options *o) {
   printf("FMA peak     %.1f GFLOP/s", c->peak / 1e9);
   if (c->from_likwid && c->likwid_peak < c->peak)
     printf(" (likwid-bench reached %.1f)", c->likwid_peak / 1e9);
+  putchar('\n');
+  printf("microkernel  %.1f GFLOP/s on operands in L1: %.0f%% of the peak", microkernel / 1e9,
+         100 * microkernel / c->peak);
+  if (c->from_likwid) printf(", and %.0f%% of likwid-bench's", 100 * microkernel / c->likwid_peak);
   putchar('\n');
   printf("empty call   %s\n", seconds_label(c->call_seconds).text);
   print_levels(c);

@@ -82,6 +82,7 @@ static bool hold_contests(study *s, bool explain_refusals) {
     const layer *l = &s->layers.layers[s->finished];
     set_task("[%zu/%zu] %.40s", s->finished + 1, s->layers.count, l->name);
     if (!hold_contest(&s->rules, l, &next_id, &s->contests[s->finished])) return false;
+    if (s->rules.timed) update_peak(&s->ceilings);
     clear_progress();
     print_contest(s, &s->contests[s->finished], explain_refusals);
     fflush(stdout);
@@ -96,10 +97,16 @@ static int run_study(const options *o, study *s) {
     if (!get_ceilings(o->isa, o->threads, false, &s->ceilings)) return failure_status();
   }
   print_heading(s);
+  const double first_peak = s->ceilings.peak;
   markers_open();
   const bool finished = hold_contests(s, o->strategies != NULL);
   markers_close();
   clear_progress();
+  if (s->ceilings.peak > first_peak)
+    notice(
+        "the peak rose from %.0f to %.0f GFLOP/s during the run; saved results use the latter for "
+        "every layer",
+        first_peak / 1e9, s->ceilings.peak / 1e9);
   print_ending(s);
   if (interruption()) notice("interrupted after %zu of %zu layers", s->finished, s->layers.count);
   if (!finished) return failure_status();

@@ -11,3 +11,6 @@ subdir('library')
 if not get_option('autograd').disabled()
   subdir('autograd')
 endif
+if is_variable('bench_dep') and bench_dep.found()
+  subdir('bench')
+endif

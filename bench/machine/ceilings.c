@@ -13,28 +13,21 @@
 
 enum { CACHE_FORMAT_VERSION = 1 };
 
-// Two measurements of one ceiling differ by less than this, unless one of them was disturbed.
-static const double AGREEMENT = 0.85;
+// The peak drifts with the clock. Below this share of its best, other work was on the machine.
+static const double UNDISTURBED = 0.7;
+static const double WORTH_UPDATING = 1.02;
 
 static const char *const rate_keys[STREAM_KINDS] = {
     "read_bytes_per_second", "write_bytes_per_second", "copy_bytes_per_second"};
-
-typedef struct {
-  cvk_isa isa;
-  int threads;
-  bool likwid_installed;
-
-  double probed_peak;  // by our own loop, just now: the cache is checked against it
-} survey;
 
 double bandwidth_of(const memory_level *level) {
   return fmax(level->rates[READ], fmax(level->rates[WRITE], level->rates[COPY]));
 }
 
-static void list_levels(int threads, ceilings *c) {
+static void list_levels(ceilings *c) {
   static const char *const names[CACHE_LEVELS] = {"L1", "L2", "L3"};
   double capacities[CACHE_LEVELS];
-  cache_capacities(threads, capacities);
+  cache_capacities(c->threads, capacities);
   for (int i = 0; i < CACHE_LEVELS && capacities[i] > 0; i++)
     c->levels[c->level_count++] = (memory_level){names[i], capacities[i], {0}};
   c->levels[c->level_count++] = (memory_level){"memory", physical_memory(), {0}};
@@ -60,25 +53,36 @@ static bool raise_rate(probe p, bool with_likwid, double *rate, double *likwid_b
   return with_likwid ? by_likwid > 0 : probed > 0;
 }
 
-static probe peak_probe(const survey *s, const ceilings *c) {
-  return (probe){PEAK, s->isa, s->threads, working_set(c, 0)};
+static probe peak_probe(const ceilings *c) {
+  return (probe){PEAK, c->isa, c->threads, working_set(c, 0)};
 }
 
-static bool measure(const survey *s, ceilings *c) {
+static bool raise_all_rates(ceilings *c, bool with_likwid) {
   static const char *const verbs[STREAM_KINDS] = {"reading", "writing", "copying in"};
-  set_task("measuring this machine, once, with %s", c->from_likwid ? "likwid-bench" : "the probe");
   for (int level = 0; level < c->level_count; level++) {
-    // The peak is the roof of most layers, and the clock drifts: it gets a try before each level.
+    // The peak is the roof of most layers, so it gets a try before each level.
     show_step("the FMA peak");
-    const bool likwid_too = c->from_likwid && (level == 0 || level == c->level_count - 1);
-    if (!raise_rate(peak_probe(s, c), likwid_too, &c->peak, &c->likwid_peak)) return false;
+    const bool likwid_too = with_likwid && (level == 0 || level == c->level_count - 1);
+    if (!raise_rate(peak_probe(c), likwid_too, &c->peak, &c->likwid_peak)) return false;
     for (int kind = READ; kind < STREAM_KINDS; kind++) {
       show_step("%s %s", verbs[kind], c->levels[level].name);
-      const probe p = {kind, s->isa, s->threads, working_set(c, level)};
-      if (!raise_rate(p, c->from_likwid, &c->levels[level].rates[kind], NULL)) return false;
+      const probe p = {kind, c->isa, c->threads, working_set(c, level)};
+      if (!raise_rate(p, with_likwid, &c->levels[level].rates[kind], NULL)) return false;
     }
   }
+  return true;
+}
+
+// With likwid, the probe also has a round to itself, so that one busy moment spoils no figure.
+static bool measure(ceilings *c) {
+  set_task("measuring this machine, once, with %s", c->from_likwid ? "likwid-bench" : "the probe");
+  if (!raise_all_rates(c, false) || (c->from_likwid && !raise_all_rates(c, true))) return false;
   clear_progress();
+  if (c->from_likwid && c->likwid_peak < UNDISTURBED * c->peak)
+    notice(
+        "likwid-bench reached only %.0f%% of the peak, so the machine may have been busy; `convkit "
+        "machine --refresh` measures it again",
+        100 * c->likwid_peak / c->peak);
   snprintf(c->date, sizeof c->date, "%s", date_now().text);
   return true;
 }
@@ -130,77 +134,85 @@ static char *cache_folder(void) {
 }
 
 // Machines may share a home folder, so the name holds a hash (FNV-1a) of what tells them apart.
-static char *cache_path(const char *folder, const survey *s, const ceilings *c) {
+static char *cache_path(const char *folder, const ceilings *c) {
   char identity[512] = "";
   append(identity, sizeof identity, "%s/%s", describe_host().host_name, describe_machine().cpu);
   for (int level = 0; level + 1 < c->level_count; level++)
     append(identity, sizeof identity, "/%.0f", c->levels[level].capacity_bytes);
   uint32_t hash = 2166136261U;
   for (const char *at = identity; *at; at++) hash = (hash ^ (unsigned char)*at) * 16777619U;
-  return format_new("%s/ceilings-%08x-%s-%d.json", folder, (unsigned)hash, cvk_isa_label(s->isa),
-                    s->threads);
+  return format_new("%s/ceilings-%08x-%s-%d.json", folder, (unsigned)hash, cvk_isa_label(c->isa),
+                    c->threads);
 }
 
-// A cache is stale if likwid has come or gone, or if it was made while the machine was busy.
-static bool load(const char *path, const survey *s, ceilings *c) {
-  ceilings loaded = *c;
-  cJSON *json = read_json(path);
-
+static bool load(ceilings *c) {
+  char *folder = cache_folder(), *path = folder ? cache_path(folder, c) : NULL;
+  cJSON *json = path ? read_json(path) : NULL;
   const bool usable =
       get_number(json, "format_version") == CACHE_FORMAT_VERSION &&
-      cJSON_IsTrue(cJSON_GetObjectItem(json, "likwid_installed")) == s->likwid_installed &&
-      ceilings_from_json(cJSON_GetObjectItem(json, "ceilings"), &loaded) &&
-      loaded.peak >= AGREEMENT * s->probed_peak;
+      cJSON_IsTrue(cJSON_GetObjectItem(json, "likwid_installed")) == c->likwid_installed &&
+      ceilings_from_json(cJSON_GetObjectItem(json, "ceilings"), c);
   cJSON_Delete(json);
-  if (usable) *c = loaded;
-  if (usable && s->probed_peak < AGREEMENT * AGREEMENT * c->peak)
-    notice(
-        "the CPU reaches only %.0f%% of the peak that it had on %.10s: is something else running?",
-        100 * s->probed_peak / c->peak, c->date);
+  free(folder);
+  free(path);
   return usable;
 }
 
-static bool save(const char *path, const survey *s, const ceilings *c) {
+static bool save(const ceilings *c) {
+  char *folder = cache_folder(), *path = folder ? cache_path(folder, c) : NULL;
+  if (!folder) return FAIL("neither HOME nor CONVKIT_CACHE is set");
   cJSON *json = cJSON_CreateObject();
   put_string(json, "format", "convkit-ceilings");
   put_number(json, "format_version", CACHE_FORMAT_VERSION);
-  cJSON_AddBoolToObject(json, "likwid_installed", s->likwid_installed);
-
+  cJSON_AddBoolToObject(json, "likwid_installed", c->likwid_installed);
   cJSON_AddItemToObject(json, "ceilings", ceilings_to_json(c));
-  const bool saved = write_json(path, json);
+  const bool saved = make_folder(folder) && write_json(path, json);
   cJSON_Delete(json);
+  free(folder);
+  free(path);
   return saved;
 }
 
-static bool measure_somehow(const survey *s, ceilings *c) {
+static bool measure_and_save(ceilings *c) {
   const ceilings blank = *c;
-  c->from_likwid = s->likwid_installed;
-  c->peak = s->probed_peak;
-  if (measure(s, c)) return true;
-  if (!c->from_likwid || interruption()) return false;
-  notice("likwid-bench cannot measure this machine: %s", last_failure());
-  *c = blank;
-  return measure(s, c);
+  c->from_likwid = c->likwid_installed;
+  if (!measure(c)) {
+    if (!c->from_likwid || interruption()) return false;
+    notice("likwid-bench cannot measure this machine: %s", last_failure());
+    *c = blank;
+    if (!measure(c)) return false;
+  }
+  if (!save(c))
+    notice("the ceilings are not cached, and will be measured again: %s", last_failure());
+  return true;
 }
 
 bool get_ceilings(cvk_isa isa, int threads, bool refresh, ceilings *c) {
-  // More threads than CPUs can do no more than one on each.
-  survey s = {isa, (int)fmin(threads, allowed_cpus()->count), likwid_is_installed(), 0};
-  *c = (ceilings){.call_seconds = probe_call_seconds(isa)};
-  list_levels(s.threads, c);
-  s.probed_peak = probe_rate(peak_probe(&s, c));
-
-  char *folder = cache_folder(), *path = folder ? cache_path(folder, &s, c) : NULL;
-  bool known = path && !refresh && load(path, &s, c);
-  if (!known) {
-    known = measure_somehow(&s, c);
-    if (known && path && !(make_folder(folder) && save(path, &s, c)))
-      notice("the ceilings are not cached, and will be measured again: %s", last_failure());
+  *c = (ceilings){.isa = isa,
+                  .threads = (int)fmin(threads, allowed_cpus()->count),  // more can do no more
+                  .likwid_installed = likwid_is_installed(),
+                  .call_seconds = probe_call_seconds(isa)};
+  list_levels(c);
+  const double peak_now = c->peak = probe_rate(peak_probe(c));
+  ceilings cached = *c;
+  if (!refresh && load(&cached) && cached.peak >= UNDISTURBED * peak_now) {
+    *c = cached;
+    update_peak(c);
+  } else if (!measure_and_save(c)) {
+    return false;
   }
-  if (known && !c->from_likwid)
+  if (fmax(peak_now, probe_rate(peak_probe(c))) < UNDISTURBED * c->peak)
+    notice("the CPU is far below the peak that it had on %.10s: is something else running?",
+           c->date);
+  if (!c->from_likwid)
     notice("the ceilings come from convkit's own probe, since likwid-bench %s",
-           s.likwid_installed ? "failed" : "is not installed");
-  free(folder);
-  free(path);
-  return known;
+           c->likwid_installed ? "failed" : "is not installed");
+  return true;
+}
+
+void update_peak(ceilings *c) {
+  const double peak_now = probe_rate(peak_probe(c));
+  if (peak_now <= WORTH_UPDATING * c->peak) return;
+  c->peak = peak_now;
+  save(c);  // if this fails, the next run finds out as we did
 }

@@ -14,7 +14,9 @@ typedef struct {
 } memory_level;
 
 typedef struct {
-  bool from_likwid;
+  cvk_isa isa;
+  int threads;
+  bool likwid_installed, from_likwid;
   char date[32];
   double peak;         // FLOPs per second
   double likwid_peak;  // as likwid-bench gave it; `peak` is higher if our own probe was faster
@@ -25,6 +27,9 @@ typedef struct {
 
 // From the cache if it has them and `refresh` is false; otherwise measured now, and cached.
 bool get_ceilings(cvk_isa isa, int threads, bool refresh, ceilings *c);
+
+// Probes the peak for a moment, and raises it, in the cache too, if the CPU is now faster.
+void update_peak(ceilings *c);
 
 // The best of a level's rates.
 double bandwidth_of(const memory_level *level);

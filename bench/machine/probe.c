@@ -8,8 +8,8 @@
 #include "bench/support/threads.h"
 
 enum { BURST = 8, GRAIN = 2 * BURST * 64 /* bytes that every kernel's loop divides */ };
-enum { TRIALS = 5 };
-static const double TRIAL_SECONDS = 0.01;
+enum { TRIALS = 8 };
+static const double TRIAL_SECONDS = 0.001;  // short, so that some trial is undisturbed
 
 #define UNROLL _Pragma("GCC unroll 24")
 
@@ -65,12 +65,11 @@ double probe_rate(probe p) {
     OMP(omp parallel num_threads(p.threads) reduction(+ : work))
     work += run_kernel(p, (char *)data + thread_index() * share, share, sweeps);
     const double seconds = seconds_now() - start;
-    if (seconds < TRIAL_SECONDS) {
+    best = fmax(best, work / seconds);
+    if (work / best < TRIAL_SECONDS)
       sweeps *= 2;
-    } else {
-      best = fmax(best, work / seconds);
+    else
       trial++;
-    }
   }
   free(data);
   return best;

@@ -22,3 +22,6 @@ bool likwid_is_installed(void);
 
 // The time of a call that does next to nothing: starting the threads, and a one-pixel convolution.
 double probe_call_seconds(cvk_isa isa);
+
+// The FLOPs per second of the library's microkernel, on operands in L1.
+double microkernel_rate(cvk_isa isa, int threads);

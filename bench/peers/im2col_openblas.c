@@ -70,6 +70,18 @@ static void unroll_row(const im2col_state *s, const float *input, float *columns
   }
 }
 
+// The same for groups of one channel, where there is no run of floats to copy.
+static void unroll_thin_row(const im2col_state *s, const float *input, float *columns) {
+  const geometry *g = &s->g;
+  const int64_t depth = s->depth, step = g->stride[2] * g->groups;
+  for (int64_t tap = 0; tap < g->kernel[2]; tap++, columns++) {
+    const range inside = input ? outputs_inside(g, 2, tap) : (range){0, 0};
+    const int64_t first = (tap * g->dilation[2] - g->pad[2]) * g->groups;
+    for (int64_t x = 0; x < g->output[2]; x++)
+      columns[x * depth] = x >= inside.begin && x < inside.end ? input[first + x * step] : 0;
+  }
+}
+
 static void unroll_line(const im2col_state *s, const float *input, const chunk *c, int64_t line) {
   const geometry *g = &s->g;
   const int64_t plane = line / g->output[1], image = plane / g->output[0];
@@ -80,7 +92,8 @@ static void unroll_line(const im2col_state *s, const float *input, const chunk *
       const int64_t h = input_at(g, 1, line % g->output[1], kh);
       const int64_t pixel = ((image * g->input[0] + d) * g->input[1] + h) * g->input[2];
       const int64_t offset = (pixel * g->groups + c->group) * g->in_channels;
-      unroll_row(s, d < 0 || h < 0 ? NULL : input + offset, columns);
+      const float *row = d < 0 || h < 0 ? NULL : input + offset;
+      (g->in_channels == 1 ? unroll_thin_row : unroll_row)(s, row, columns);
     }
   }
 }

@@ -1,0 +1,28 @@
+// What the tests of the bench share.
+#pragma once
+
+// clang-format off
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <cmocka.h>
+// clang-format on
+
+#include "bench/contest.h"
+#include "bench/readers/source.h"
+
+#define TEST(name) static void name(void **state __attribute__((unused)))
+
+#define assert_close(actual, expected) \
+  assert_true(fabs((actual) - (expected)) <= 1e-9 * fabs((double)(expected)))
+
+// A problem without tensors, from a layer as one would type it.
+static inline problem typed_problem(const char *text, bench_pass pass) {
+  layer_list list = {0};
+  assert_true(read_sources(pass == PASS_GEMM ? GEMM_SOURCES : CONV_SOURCES, &text, 1, &list));
+  const contest_rules rules = {.pass = pass, .threads = 1};
+  const problem p = problem_for(&rules, &list.layers[0]);
+  layer_list_destroy(&list);
+  return p;
+}

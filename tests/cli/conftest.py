@@ -1,0 +1,53 @@
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from cli_driver import Convkit
+
+
+@pytest.fixture(scope="session")
+def plain_environment(tmp_path_factory):
+    """One thread and no likwid on the PATH, so that the ceilings take a second, and only once."""
+    if "CONVKIT_BIN" not in os.environ:
+        pytest.skip("CONVKIT_BIN must name the convkit command")
+    foreign = ("CONVKIT_", "OMP_", "KMP_", "OPENBLAS_", "ONEDNN_", "DNNL_", "LIKWID_")
+    return {key: value for key, value in os.environ.items() if not key.startswith(foreign)} | {
+        "PATH": str(tmp_path_factory.mktemp("empty")),
+        "CONVKIT_CACHE": str(tmp_path_factory.mktemp("cache")),
+        "OMP_NUM_THREADS": "1",
+        "OMP_WAIT_POLICY": "passive",
+    }
+
+
+@pytest.fixture
+def convkit(plain_environment, tmp_path):
+    return Convkit(Path(os.environ["CONVKIT_BIN"]).resolve(), tmp_path, plain_environment)
+
+
+@pytest.fixture
+def need(convkit):
+    """Skips the test unless the command was built with a contestant."""
+
+    def check(contestant):
+        layer = "in=1,out=1,size=1,kernel=1"
+        if "left out" in convkit("check", layer, "--strategy", f"naive,{contestant}").stderr:
+            pytest.skip(f"built without {contestant}")
+
+    return check
+
+
+@pytest.fixture
+def preload(tmp_path):
+    """Builds one of the C files here into a library, to stand in for a function of a dependency."""
+
+    def build(name):
+        compiler, library = shutil.which("cc"), tmp_path / f"{name}.so"
+        if not compiler or os.uname().sysname != "Linux":
+            pytest.skip("needs cc and LD_PRELOAD")
+        source = Path(__file__).with_name(f"{name}.c")
+        subprocess.run([compiler, "-shared", "-fPIC", source, "-o", library], check=True)
+        return library
+
+    return build

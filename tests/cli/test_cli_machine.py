@@ -1,0 +1,175 @@
+"""The ceilings, their cache, and hardware counters, with stand-ins for likwid's programs."""
+
+import json
+import shutil
+import sys
+from collections import Counter
+
+import pytest
+from cli_driver import ROOT, SMALL, medians, one_line, write_program
+
+# Faster than any machine, so that its figures stand.
+LIKWID_BENCH = """#!/bin/sh
+echo "$*" >> "$0.log"
+case $2 in load*) rate=9000000 ;; store*) rate=8000000 ;; *) rate=7000000 ;; esac
+printf 'MFlops/s:\\t\\t50000000.00\\nMByte/s:\\t\\t%s.00\\n' $rate
+"""
+
+# Runs the command with markers, and reports a megabyte and a half a thread for each region entered.
+LIKWID_PERFCTR = f"""#!{sys.executable}
+import os, pathlib, subprocess, sys
+if "-m" not in sys.argv:
+    sys.exit(0)
+log, at = pathlib.Path("markers.log").resolve(), sys.argv.index("-o")
+extra = {{"LIKWID_FILEPATH": str(log), "LD_PRELOAD": os.environ["MARKERS"]}}
+status = subprocess.call(sys.argv[at + 2 :], env=os.environ | extra)
+starts = [line.split()[1] for line in log.read_text().splitlines() if line.startswith("start")]
+with open(sys.argv[at + 1], "w") as out:
+    for region in dict.fromkeys(starts):
+        half = starts.count(region) * 0.0015 / 2
+        print(f"TABLE,Region {{region}},Group 1 Metric,L3,2,", file=out)
+        print(f"Metric,HWThread 0,HWThread 1,,\\nL3 bandwidth [MBytes/s],5,5,,", file=out)
+        print(f"L3 data volume [GBytes],{{half}},{{half}},,", file=out)
+        print(f"TABLE,Region {{region}},Group 1 Metric STAT,L3,2,", file=out)
+        print("L3 data volume [GBytes] STAT,9,9,9,9", file=out)
+sys.exit(status)
+"""
+
+
+@pytest.fixture
+def own(convkit):
+    """A command with its own PATH, and its own copy of the cache."""
+    convkit("machine")
+    cache = shutil.copytree(convkit.environment["CONVKIT_CACHE"], convkit.folder / "cache")
+    convkit.environment = convkit.environment | {
+        "PATH": str(convkit.folder / "bin"),
+        "CONVKIT_CACHE": str(cache),
+    }
+    return convkit
+
+
+def edit_cache(convkit, change):
+    for path in (convkit.folder / "cache").iterdir():
+        cached = json.loads(path.read_text())
+        change(cached)
+        path.write_text(json.dumps(cached))
+
+
+def claim_peak(peak):
+    return lambda cached: cached["ceilings"].update(peak_flops_per_second=peak)
+
+
+def test_without_likwid_the_probe_measures_and_says_so(convkit):
+    done = convkit("machine")
+    assert "own probe, since likwid-bench is not installed" in one_line(done.stderr)
+    for word in ["FMA peak", "microkernel", "% of the peak", "\nL1 ", "\nL2 ", "\nmemory "]:
+        assert word in done.stdout
+    assert max(map(len, done.stdout.splitlines())) <= 100
+
+
+def test_likwid_measures_for_the_isa_and_threads_in_use(own):
+    log = write_program(own.folder / "bin/likwid-bench", LIKWID_BENCH).with_suffix(".log")
+    _, results = own.timed("bench", SMALL, "--strategy", "naive")
+    ceilings = results["context"]["ceilings"]
+    assert (ceilings["source"], ceilings["peak_flops_per_second"]) == ("likwid-bench", 5e13)
+    for level in ceilings["levels"]:
+        rates = [level[f"{kind}bytes_per_second"] for kind in ["", "read_", "write_", "copy_"]]
+        assert rates == [9e12, 9e12, 8e12, 7e12]
+
+    runs = [line.split() for line in log.read_text().splitlines() if line != "-h"]
+    suffix = {"avx2": "avx", "portable": "sse"}.get(results["context"]["isa"], results["context"]["isa"])
+    assert {run[1].removesuffix("_fma").split("_")[-1] for run in runs} == {suffix}
+    assert {run[3].split(":")[2] for run in runs} == {"1"}
+    sizes = [int(run[3].split(":")[1][:-2]) * 1000 for run in runs if run[1].startswith("load")]
+    edges = [0] + [level["capacity_bytes"] for level in ceilings["levels"]]
+    assert all(edges[i] < size < edges[i + 1] for i, size in enumerate(sizes))
+
+
+
+def test_a_likwid_that_fails_gives_way_to_the_probe(own):
+    write_program(own.folder / "bin/likwid-bench", "#!/bin/sh\necho Unsupported; exit 1\n")
+    done = own("machine")
+    assert "likwid-bench cannot measure this machine" in done.stderr
+    assert "by convkit's own probe" in done.stdout
+
+
+def test_the_cache_is_used_until_it_is_refreshed(own):
+    edit_cache(own, claim_peak(12345e9))
+    done = own("machine")
+    assert "12345.0 GFLOP/s" in done.stdout
+    assert "is something else running?" in one_line(done.stderr)
+    assert "12345.0" not in own("machine", "--refresh").stdout
+
+
+def test_ceilings_from_a_busy_moment_are_measured_again(own):
+    edit_cache(own, claim_peak(1))
+    assert "FMA peak     0.0 " not in own("machine").stdout
+
+
+def test_the_highest_peak_seen_is_kept(own):
+    peaks = []
+    edit_cache(own, lambda cached: peaks.append(cached["ceilings"]["peak_flops_per_second"]))
+    _, results = own.timed("bench", SMALL, "--strategy", "naive")
+    peak = results["context"]["ceilings"]["peak_flops_per_second"]
+    kept = []
+    edit_cache(own, lambda cached: kept.append(cached["ceilings"]["peak_flops_per_second"]))
+    assert peak >= min(peaks)
+    assert peak in kept
+
+
+def test_a_damaged_cache_is_measured_again(own):
+    edit_cache(own, claim_peak(12345e9))
+    edit_cache(own, lambda cached: cached["ceilings"]["levels"][0].clear())
+    assert "12345.0" not in own("machine").stdout
+
+
+def test_the_sample_cache_is_read(own):
+    sample = json.loads((ROOT / "tests/samples/cache/ceilings.json").read_text())
+
+    def transplant(cached):
+        levels = len(cached["ceilings"]["levels"])
+        cached.update(sample, likwid_installed=False)
+        cached["ceilings"] = sample["ceilings"] | {"levels": sample["ceilings"]["levels"][-levels:]}
+
+    edit_cache(own, transplant)
+    edit_cache(own, claim_peak(1e15))  # or a faster machine would find the sample stale
+    memory = sample["ceilings"]["levels"][-1]
+    row = own("machine").stdout.partition("\nmemory ")[2].split()
+    assert row[2] == f"{memory['read_bytes_per_second'] / 1e9:.1f}"
+
+
+def test_a_point_above_the_roof_is_reported_and_not_clipped(own):
+    edit_cache(own, claim_peak(1e15))
+    edit_cache(own, lambda cached: cached["ceilings"]["levels"][0].update(read_bytes_per_second=1))
+    done, results = own.timed("bench", SMALL, "--strategy", "naive")
+    assert medians(results)[0]["roof_fraction"] > 1
+    assert "above the roof" in done.stderr
+    assert any("above the roof" in notice for notice in results["context"]["notices"])
+
+
+def counted(convkit, **options):
+    done, results = convkit.timed("bench", SMALL, "--counters", **options)
+    if "when convkit was built" in one_line(done.stderr).partition("--counters")[2][:120]:
+        pytest.skip("built without likwid")
+    return done, results
+
+
+def test_counters_say_why_they_cannot_count(own):
+    done, _ = counted(own)
+    assert "likwid-perfctr is not installed" in one_line(done.stderr)
+    complaint = "#!/bin/sh\necho ------; echo CPU name: none; echo No MSRs here; exit 1\n"
+    write_program(own.folder / "bin/likwid-perfctr", complaint)
+    done, results = counted(own)
+    assert 'likwid-perfctr says "No MSRs here"' in one_line(done.stderr)
+    assert "measured_traffic_bytes" not in medians(results)[0]
+
+
+def test_counters_put_measured_traffic_beside_the_modelled(own, preload):
+    write_program(own.folder / "bin/likwid-perfctr", LIKWID_PERFCTR)
+    done, results = counted(own, env={"MARKERS": preload("logging_markers")})
+    for entry in medians(results):
+        assert entry["measured_traffic_bytes"] == pytest.approx(1.5e6)
+    assert done.stdout.count("1.43 MiB") == len(medians(results))
+    calls = [line.split()[0] for line in (own.folder / "markers.log").read_text().splitlines()]
+    repetitions = 3 * len(medians(results))
+    assert Counter(calls) == Counter(init=1, thread=1, start=repetitions, stop=repetitions, close=1)
