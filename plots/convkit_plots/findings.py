@@ -160,7 +160,11 @@ def why(winner: Result, rival: Result) -> str:
     work = winner.executed_flops / rival.executed_flops
     rate = units.ratio(winner.executed_rate / rival.executed_rate)
     flops = "the same FLOPs" if abs(work - 1) < 0.005 else f"{units.ratio(work)} the FLOPs"
-    return f"{sentence}: it executes {flops} at {rate} the rate"
+    sentence += f": it executes {flops} at {rate} the rate"
+    traffic = winner.traffic_bytes / rival.traffic_bytes if rival.traffic_bytes else 1
+    if not 2 / 3 < traffic < 3 / 2:  # the model is too rough for smaller differences
+        sentence += f", and moves {units.ratio(traffic)} the bytes"
+    return sentence
 
 
 def explanation(layer: Layer) -> str:
@@ -188,6 +192,18 @@ def wrong_results(study: Study) -> str:
     return f"Wrong, and so not timed: {units.listed(names)}." if names else ""
 
 
+def notices(run: Run) -> list[str]:
+    """The run's own notices, and one more if its times are unsteady."""
+    results = (result for study in run.studies for result in study.results)
+    spread = statistics.median([r.spread for r in results if r.spread is not None] or [0])
+    if spread < NOISY:
+        return run.notices
+    return [
+        f"the run was noisy: half its times vary by ±{units.share(spread)} or more",
+        *run.notices,
+    ]
+
+
 def cautions(run: Run) -> list[str]:
     """What a reader must know before trusting a run."""
     found = [sentence for study in run.studies if (sentence := wrong_results(study))]
@@ -199,15 +215,15 @@ def cautions(run: Run) -> list[str]:
             found.append(f"{peer.name} was not installed, and is left out.")
         elif peer.outdated and "outdated" not in said:
             found.append(f"{peer.name} {peer.version} is outdated, which may flatter convkit.")
-    return found + run.notices
+    return found + notices(run)
 
 
 def some_notices(run: Run, most: int = 3) -> str:
     """For a caption, so that a figure that leaves its page takes the run's warnings along."""
-    rest = len(run.notices) - most
-    notices = [notice.rstrip(".") for notice in run.notices[:most]]
-    notices += [f"the report has {rest} more"] * (rest > 0)
-    return f"Notice: {'; '.join(notices)}." if notices else ""
+    texts = notices(run)
+    if len(texts) > most:
+        texts = [*texts[:most], f"the report has {len(texts) - most} more"]
+    return " ".join(f"Notice: {text}{'' if text.endswith(('.', '?')) else '.'}" for text in notices)
 
 
 def conditions(run: Run) -> str:

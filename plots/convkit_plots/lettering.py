@@ -70,3 +70,13 @@ def wrapped(text: str, width: float, points: float, bold: bool = False) -> list[
         else:
             lines.append(shortened(word, width, points, bold))
     return lines
+
+
+def balanced(text: str, width: float, points: float, bold: bool = False) -> list[str]:
+    """As many lines as `wrapped` gives, but with no word left alone on the last."""
+    lines = wrapped(text, width, points, bold)
+    if len(lines) > 1 and inches(lines[-1], points, bold) < width / 4:
+        narrower = wrapped(text, width * 0.85, points, bold)
+        if len(narrower) == len(lines) and " ".join(narrower) == " ".join(lines):
+            return narrower
+    return lines

@@ -20,6 +20,7 @@ from convkit_plots.results import Study
 WIDE, NARROW = 10.0, 3.9
 MARGIN, GUTTER = 0.12, 0.22
 SMALL, NORMAL = 8.0, 9.0  # points
+MARKER_POINTS = {"D": 6.0, "s": 6.5, "o": 7.0}  # these look larger than the rest
 
 RC: dict[Any, Any] = {
     "font.size": SMALL,
@@ -56,7 +57,7 @@ def dot(strategy: str, estimated: bool = False) -> dict[str, Any]:
     return {
         "linestyle": "none",
         "marker": marker,
-        "markersize": 6.5,
+        "markersize": MARKER_POINTS.get(marker, 7.5),
         "markerfacecolor": "white" if estimated else colour,
         "markeredgecolor": colour if estimated else "white",
         "markeredgewidth": 1.1 if estimated else 0.4,
@@ -100,7 +101,8 @@ class Sheet:
     def paragraph(
         self, text: str, points: float, bold: bool = False, colour: str = style.INK
     ) -> None:
-        for line in lettering.wrapped(text, self.inner, points, bold):
+        wrap = lettering.balanced if bold else lettering.wrapped
+        for line in wrap(text, self.inner, points, bold):
             weight = "bold" if bold else "normal"
             self.text(MARGIN, self.bottom, line, points, weight=weight, color=colour)
             self.bottom += lettering.line_height(points)
@@ -127,14 +129,15 @@ class Sheet:
             width = sample + 0.06 + lettering.inches(label, SMALL)
             if x + width > self.width - MARGIN:
                 x, self.bottom = MARGIN, self.bottom + row
-            y = self.bottom + 0.07
-            xs = [x, x + sample / 2, x + sample]
-            self.figure.add_artist(
-                Line2D(xs, [y] * 3, markevery=[1], transform=self._from_top, **key.line)
-            )
+            self.sample(x, self.bottom, sample, key.line)
             self.text(x + sample + 0.06, self.bottom, label)
             x += width + 0.16
         self.bottom += row if keys else 0
+
+    def sample(self, x: float, top: float, length: float, line: dict[str, Any]) -> None:
+        """A piece of line, or a marker, to stand beside a line of text."""
+        xs, ys = [x, x + length / 2, x + length], [top + 0.07] * 3
+        self.figure.add_artist(Line2D(xs, ys, markevery=[1], transform=self._from_top, **line))
 
     def axes(self, left: float, top: float, width: float, height: float) -> Axes:
         axes = self.figure.add_axes((0, 0, 1, 1))

@@ -48,7 +48,7 @@ def _name(strategy: str, is_default: bool, is_fastest: bool = False, detail: str
     notes = ["fastest"] * is_fastest + ["default"] * is_default
     badges = join(join([" ", tag("span", note, class_="badge")]) for note in notes)
     name = tag("span", swatch, strategy, class_="name")
-    return tag("th", name, badges, tag("small", detail) if detail else "", scope="row")
+    return tag("th", name, badges, tag("small", " ", detail) if detail else "", scope="row")
 
 
 def _result_row(result: Result, is_fastest: bool, counters: bool) -> Markup:

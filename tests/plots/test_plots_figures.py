@@ -55,10 +55,11 @@ def test_the_roofline_has_a_panel_per_layer_and_a_roof_per_level(tmp_path):
             assert approx((PEAK / bandwidth, PEAK / 1e9)) in ends
 
 
-def test_the_roofline_places_executed_flops_and_marks_the_direct_rate_apart(tmp_path):
-    axes = sheet_of(tmp_path, two_layers(), "roofline").figure.axes[0]
-    assert dots(axes, WINOGRAD.marker) == [(12.5, approx(50), WINOGRAD.colour)]
-    assert dots(axes, "_")[0][:2] == approx((12.5, 200))
+def test_the_roofline_places_executed_flops_and_lists_each_share(tmp_path):
+    sheet = sheet_of(tmp_path, two_layers(), "roofline")
+    assert dots(sheet.figure.axes[0], WINOGRAD.marker) == [(12.5, approx(50), WINOGRAD.colour)]
+    assert "winograd-f4 wins: 25% of the direct FLOPs, at 50% of the FMA peak" in words(sheet)
+    assert "of roof 91% 83% 50% 1.0%" in words(sheet)
 
 
 def test_an_estimate_below_the_scale_is_hollow_and_carries_its_rate(tmp_path):
@@ -72,7 +73,7 @@ def test_a_point_above_its_roof_is_drawn_there_and_called_a_fault(tmp_path):
     axes = sheet.figure.axes[0]
     assert dots(axes, "s")[0][1] == approx(250)
     assert axes.get_ylim()[1] > 250
-    assert "a fault in the model" in words(sheet)
+    assert "250% of their roof, so the roofs or the model are at fault" in sheet.title
 
 
 def test_speedup_error_and_workspace_stand_at_their_values(tmp_path):

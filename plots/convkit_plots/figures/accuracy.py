@@ -15,11 +15,15 @@ def _point(study: Study) -> str:
     if not worst.rel_error:
         return "Every timed result is exact"
     point = f"{worst.strategy} errs most, by {units.error(worst.rel_error)}"
-    if quickest is worst:
-        return f"{point}, and reaches the highest rate"
-    own = "it" if quickest.strategy == worst.strategy else quickest.strategy
+    if quickest.strategy == worst.strategy:
+        return f"{point}, and also reaches the highest rate"
     error = units.error(quickest.rel_error)
-    return f"{point}; {own} reaches the highest rate with an error of {error}"
+    return f"{point}; {quickest.strategy} reaches the highest rate, with an error of {error}"
+
+
+def _bound_name(study: Study, bound: float) -> str:
+    for_default = all(r.is_default for r in study.results if r.error_bound == bound)
+    return units.error(bound) + " (default choice)" * for_default
 
 
 def draw(study: Study, width: float) -> Sheet | None:
@@ -30,7 +34,7 @@ def draw(study: Study, width: float) -> Sheet | None:
     bounds = sorted({result.error_bound for result in results})
     peak_line = Key("FMA peak", {"color": style.INK, "linewidth": 1})
     bound_line = Key(
-        f"largest error that passes: {' or '.join(map(units.error, bounds))}",
+        "error allowed: " + ", ".join(_bound_name(study, bound) for bound in bounds),
         {"color": style.ALARM, "linewidth": 0.9, "linestyle": (0, (4, 2))},
     )
     sheet = Sheet(study, width)

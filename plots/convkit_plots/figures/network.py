@@ -41,7 +41,7 @@ def draw(study: Study, width: float) -> Sheet | None:
         sheet.text(MARGIN + 0.05, sheet.bottom + row * ROW, label, NORMAL, weight=weight)
     axes.set(xlim=(0, longest / unit), ylim=(len(totals), 0), yticks=[])
     axes.set_xlabel(f"measured time ({unit_name})")
-    axes.xaxis.set_major_locator(MaxNLocator(int(width), steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_locator(MaxNLocator(int(width * 1.4), steps=[1, 2, 5, 10]))
     axes.spines["left"].set_visible(False)
     sheet.bottom += ROW * len(totals) + 0.42
     return sheet.close(

@@ -12,5 +12,6 @@ def write_heading(sheet: Sheet, layer: Layer, left: float, top: float, width: fl
     room = width - lettering.inches(uses, NORMAL, bold=True)
     name = lettering.shortened(layer.name, room, NORMAL, bold=True)
     sheet.text(left, top, name + uses, NORMAL, weight="bold")
-    description = lettering.shortened(layer.description, width, SMALL - 1)
-    sheet.text(left, top + 0.17, description, SMALL - 1, color=style.MUTED)
+    points = SMALL - 1 if lettering.inches(layer.description, SMALL - 1) <= width else SMALL - 1.8
+    description = lettering.shortened(layer.description, width, points)
+    sheet.text(left, top + 0.17, description, points, color=style.MUTED)

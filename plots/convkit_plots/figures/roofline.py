@@ -2,8 +2,8 @@
 
     roof(intensity) = min(peak, bandwidth * intensity)
 
-Points stand at the FLOPs that they execute. Credited with the direct method's FLOPs, Winograd would
-fly above the roof; a dash shows that rate for a winner that saves arithmetic.
+Points stand at the FLOPs that they execute: credited with the direct method's, Winograd would fly
+above the roof. Tuned kernels crowd into one spot, so a list beside each panel repeats them.
 """
 
 from collections import Counter
@@ -17,8 +17,9 @@ from convkit_plots.figures.panels import HEADING_HEIGHT, write_heading
 from convkit_plots.results import Layer, Machine, Result, Study
 from convkit_plots.sheet import SMALL, Key, Sheet, dot, strategy_keys
 
-LEFT, AXIS = 0.5, 0.55  # inches beside and below a panel, for its labels
+LEFT, LIST, AXIS = 0.48, 0.62, 0.55  # inches left of a panel, right of it, and below
 NOTE_LINES = 2
+LIST_ROW = 0.17
 DASHES = ("solid", (0, (5, 2)), (0, (4, 1.5, 1, 1.5)), (0, (1, 1.5)))  # from memory inwards
 RING: dict[str, Any] = {
     "linestyle": "none",
@@ -28,17 +29,12 @@ RING: dict[str, Any] = {
     "markeredgecolor": style.INK,
     "markeredgewidth": 0.8,
 }
-DIRECT_RATE: dict[str, Any] = {
-    "linestyle": "none",
-    "marker": "_",
-    "markersize": 9,
-    "markeredgewidth": 2,
-}
+PEAK_LINE: dict[str, Any] = {"color": style.INK, "linewidth": 1.3}
 
 
 @dataclass(frozen=True)
 class Limits:
-    """Shared by all panels, so that layers can be compared. y is in GFLOP/s."""
+    """x is shared by all panels, so that layers can be compared. y, in GFLOP/s, fits each."""
 
     x: tuple[float, float]
     y: tuple[float, float]
@@ -49,19 +45,17 @@ def draw(study: Study, width: float) -> Sheet | None:
         return None
     machine = study.run.machine
     sheet = Sheet(study, width)
-    marks = [Key("fastest", RING)]
-    if any(layer.fastest and _saves_work(layer.fastest) for layer in study.layers):
-        marks.append(Key("its rate in direct FLOPs", {**DIRECT_RATE, "color": style.MUTED}))
     sheet.open(
         _point(study),
         "each contestant under this machine's roofs",
-        strategy_keys(study) + marks,
+        [*strategy_keys(study), Key("fastest", RING)],
         _roof_keys(machine),
     )
 
-    limits = _limits(study)
+    x_limits = _x_limits(study)
     cell = sheet.cell_width(len(study.layers))
-    plot_height = min(0.6 * cell, 3.6)
+    longest_list = max(len(layer.results) for layer in study.layers) + 1
+    plot_height = max(min(0.58 * cell, 3.6), longest_list * LIST_ROW)
     above = HEADING_HEIGHT + NOTE_LINES * lettering.line_height(SMALL) + 0.04
     corners = sheet.cells([above + plot_height + AXIS] * len(study.layers))
     for layer, (left, top) in zip(study.layers, corners, strict=True):
@@ -69,17 +63,21 @@ def draw(study: Study, width: float) -> Sheet | None:
         for i, line in enumerate(_note(layer)):
             y = top + HEADING_HEIGHT - 0.04 + i * lettering.line_height(SMALL)
             sheet.text(left, y, lettering.shortened(line, cell, SMALL))
-        axes = sheet.axes(left + LEFT, top + above, cell - LEFT - 0.1, plot_height)
-        _draw_frame(axes, limits, cell - LEFT, plot_height)
-        _draw_roofs(axes, machine, limits)
+        axes = sheet.axes(left + LEFT, top + above, cell - LEFT - LIST, plot_height)
+        limits = Limits(x_limits, _y_limits(layer, machine))
+        _draw_frame(axes, limits, cell - LEFT - LIST, plot_height)
+        _list_shares(sheet, layer, left + cell, top + above)
+        _draw_roofs(axes, machine, limits, layer.fastest)
         _draw_points(axes, layer, limits)
 
     faults = sum(result.roof_fraction > 1 for result in study.results)
     return sheet.close(
         f"Times and roofs ({machine.ceilings_source}) are measured; FLOPs and bytes are modelled.",
         "A point's bytes are those at the level that limits it most,",
-        "and a thin line joins it to that level's roof.",
+        "and a thin line joins it to its roof. The winner's level is drawn dark;",
+        "data that stays in a cache can pass the roofs of the levels beyond it.",
         "Points below the scale stand on its edge, with their rate.",
+        "The highest point need not win, since another may execute fewer FLOPs.",
         f"Above the roof, a fault in the model or the ceilings: {units.counted(faults, 'point')}."
         if faults
         else "",
@@ -91,15 +89,14 @@ def _placeable(results: list[Result]) -> list[Result]:
     return [result for result in results if result.intensity > 0 and result.executed_flops > 0]
 
 
-def _saves_work(result: Result) -> bool:
-    return result.executed_flops < 0.8 * result.direct_flops
-
-
 def _point(study: Study) -> str:
     winners = [layer.fastest for layer in study.layers if layer.fastest]
     (limit, count), *others = Counter(map(findings.limit, winners)).most_common()
     fractions = sorted(winner.roof_fraction for winner in winners)
     span = " to ".join(dict.fromkeys(map(units.share, (fractions[0], fractions[-1]))))
+    if fractions[-1] > 1:
+        most = units.share(fractions[-1])
+        return f"Winners reach up to {most} of their roof, so the roofs or the model are at fault"
     if len(study.layers) == 1:
         return (
             f"The layer is bound by {limit}, and {winners[0].strategy} reaches {span} of the roof"
@@ -107,6 +104,8 @@ def _point(study: Study) -> str:
     clauses = [
         f"{count} of {len(study.layers)} layers {'is' if count == 1 else 'are'} bound by {limit}"
     ]
+    if count == len(study.layers):
+        clauses = [f"All {count} layers are bound by {limit}"]
     clauses += [f"{count} by {limit}" for limit, count in others]
     return f"{units.listed(clauses, most=9)}; the winners reach {span} of their roof"
 
@@ -118,33 +117,44 @@ def _note(layer: Layer) -> list[str]:
     work = units.share(winner.executed_flops / winner.direct_flops)
     pace = f"at {units.share(winner.roof_fraction)} of {findings.roof_name(winner)}"
     return [
-        f"{winner.strategy} executes {work} of the direct FLOPs",
+        f"{winner.strategy} wins: {work} of the direct FLOPs,",
         f"{pace}; bound by overhead" if winner.bound == "overhead" else pace,
     ]
 
 
-def _limits(study: Study) -> Limits:
+def _list_shares(sheet: Sheet, layer: Layer, right: float, top: float) -> None:
+    sheet.text(right, top, "of roof", SMALL - 1, ha="right", color=style.MUTED)
+    for row, result in enumerate(sorted(layer.results, key=lambda r: -r.roof_fraction), 1):
+        y = top + row * LIST_ROW
+        sheet.sample(right - LIST + 0.16, y, 0, dot(result.strategy, result.estimated))
+        sheet.text(
+            right,
+            y,
+            units.share(result.roof_fraction),
+            ha="right",
+            weight="bold" if result is layer.fastest else "normal",
+            color=style.ALARM if result.roof_fraction > 1 else style.INK,
+        )
+
+
+def _x_limits(study: Study) -> tuple[float, float]:
     machine = study.run.machine
+    ridges = [machine.peak_flops_per_second / level.bytes_per_second for level in machine.levels]
+    intensities = [result.intensity for result in study.results]
+    return scales.padded([*intensities, *ridges, *(ridge / 2 for ridge in ridges)], 1.6)
+
+
+def _y_limits(layer: Layer, machine: Machine) -> tuple[float, float]:
     peak = machine.peak_flops_per_second
-    results = _placeable(study.results)
     # The naive loop is so slow that a scale with room for it would press the others into one spot.
-    contenders = [result for result in results if result.strategy != "naive"] or results
-    rates = [peak, peak / 4, *(result.executed_rate for result in contenders)]
-    rates += [layer.fastest.direct_rate for layer in study.layers if layer.fastest]
-    ridges = [peak / level.bytes_per_second for level in machine.levels]
-    low, high = scales.padded((rate / 1e9 for rate in rates), 1.25)
-    return Limits(
-        x=scales.padded([*(r.intensity for r in results), *(x / 2 for x in ridges), *ridges], 1.6),
-        y=(low / (high / low) ** 0.1, high),
-    )
+    rates = [r.executed_rate for r in layer.results if r.strategy != "naive" or r is layer.fastest]
+    low, high = scales.padded((rate / 1e9 for rate in (peak, peak / 4, *rates)), 1.25)
+    return low / (high / low) ** 0.1, high
 
 
 def _roof_line(index_from_memory: int) -> dict[str, Any]:
     dashes = DASHES[index_from_memory % len(DASHES)]
     return {"color": style.MUTED, "linewidth": 0.9, "linestyle": dashes}
-
-
-PEAK_LINE: dict[str, Any] = {"color": style.INK, "linewidth": 1.3}
 
 
 def _roof_keys(machine: Machine) -> list[Key]:
@@ -164,19 +174,23 @@ def _draw_frame(axes: Axes, limits: Limits, width: float, height: float) -> None
     axes.set_ylabel("executed GFLOP/s", labelpad=1, color=style.MUTED)
 
 
-def _draw_roofs(axes: Axes, machine: Machine, limits: Limits) -> None:
+def _draw_roofs(axes: Axes, machine: Machine, limits: Limits, winner: Result | None) -> None:
     peak, (left, right) = machine.peak_flops_per_second / 1e9, limits.x
     first_ridge = right if machine.levels else left
     for i, level in enumerate(reversed(machine.levels)):
         bandwidth = level.bytes_per_second / 1e9
-        axes.plot([left, peak / bandwidth], [left * bandwidth, peak], **_roof_line(i))
+        applies = winner is not None and winner.roof_level == level.name
+        line = _roof_line(i) | (PEAK_LINE if applies else {"alpha": 0.55})
+        axes.plot([left, peak / bandwidth], [left * bandwidth, peak], **line)
         first_ridge = min(first_ridge, peak / bandwidth)
     axes.plot([first_ridge, right], [peak, peak], **PEAK_LINE)
 
 
 def _draw_points(axes: Axes, layer: Layer, limits: Limits) -> None:
     floor = limits.y[0]
-    for result in reversed(_placeable(layer.ranking)):
+    # In the key's order, which puts the solid shapes under the crosses.
+    order = style.in_order(result.strategy for result in layer.results)
+    for result in sorted(_placeable(layer.results), key=lambda r: order.index(r.strategy)):
         x, rate = result.intensity, result.executed_rate / 1e9
         y, colour = max(rate, floor), style.look(result.strategy).colour
         if result.roof_seconds:
@@ -197,7 +211,3 @@ def _draw_points(axes: Axes, layer: Layer, limits: Limits) -> None:
             )
         if result is layer.fastest:
             axes.plot(x, y, clip_on=False, zorder=5, **RING)
-            if _saves_work(result):
-                direct = result.direct_rate / 1e9
-                axes.plot([x, x], [y, direct], color=colour, linewidth=1, linestyle=(0, (1, 1)))
-                axes.plot(x, direct, color=colour, **DIRECT_RATE)

@@ -1,6 +1,6 @@
 """Figures with a row per layer and a dot per contestant: speedup over naive, and workspace."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from matplotlib.axes import Axes
 
@@ -40,7 +40,7 @@ def draw_rows(sheet: Sheet, rows: list[Row], label: str, notes: str) -> tuple[Ax
     for i, row in enumerate(rows):
         for result, value in row.values:
             offset = (strategies.index(result.strategy) + 0.5) / len(strategies) - 0.5
-            axes.plot(value, i + 0.78 * offset, **dot(result.strategy, result.estimated))
+            axes.plot(value, i + 0.66 * offset, **dot(result.strategy, result.estimated))
     axes.set(ylim=(len(rows) - 0.5, -0.5), yticks=[], xlabel=label)
     axes.spines["left"].set_visible(False)
     axes.grid(axis="x")
@@ -99,6 +99,11 @@ def _workspace_point(study: Study) -> str:
 def draw_workspace(study: Study, width: float) -> Sheet | None:
     if not study.results:
         return None
+    # Only times are estimated, so nothing here is hollow.
+    layers = [
+        replace(x, results=[replace(r, estimated=False) for r in x.results]) for x in study.layers
+    ]
+    study = replace(study, layers=layers)
     low, high = scales.padded((result.workspace_bytes for result in study.results), 1.5)
     # A logarithmic axis has no zero, so "none" gets a place of its own, left of the scale.
     none = low / (high / low) ** (0.3 if width < 5 else 0.08)

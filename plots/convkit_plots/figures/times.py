@@ -35,7 +35,9 @@ def draw(study: Study, width: float) -> Sheet | None:
     heights = [HEADING_HEIGHT + _rows(layer) * ROW + AXIS for layer in study.layers]
     for layer, (left, top) in zip(study.layers, sheet.cells(heights), strict=True):
         _draw_panel(sheet, layer, left, top)
+    close = sum(findings.are_close(*x.ranking[:2]) for x in study.layers if len(x.results) > 1)
     return sheet.close(
+        f"On {units.counted(close, 'layer')} the lead is within the noise." if close else "",
         "A short solid part means less work; a short pale part means work done near the roof.",
         "* is convkit's default choice, ≈ an estimate from part of the work,",
         "and ▸ a bar that runs off the scale.",
@@ -78,9 +80,10 @@ def _draw_bars(sheet: Sheet, layer: Layer, box: tuple[float, float, float, float
     needed = [min(r.roof_seconds, r.seconds, end) / unit for r in ranking]
     axes.barh(rows, needed, 0.72, color=colours)
     lows, highs = ([min(r.quartiles[i], end) / unit for r in ranking] for i in (0, 1))
-    axes.hlines(rows, lows, highs, color=style.INK, linewidth=0.8)
+    for colour, thickness in (("white", 2.0), (style.INK, 0.8)):  # visible on dark bars too
+        axes.hlines(rows, lows, highs, color=colour, linewidth=thickness)
     cut = [row for row in rows if ranking[row].seconds > end]
     axes.plot([end / unit] * len(cut), cut, ">", color=style.INK, markersize=4, clip_on=False)
     axes.set(xlim=(0, end / unit), ylim=(_rows(layer) - 0.5, -0.5), yticks=[])
-    axes.xaxis.set_major_locator(MaxNLocator(int(box[2] * 2.5), steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_locator(MaxNLocator(int(box[2] * 3), steps=[1, 2, 5, 10]))
     axes.set_xlabel(f"time ({unit_name})", labelpad=1, color=style.MUTED)
