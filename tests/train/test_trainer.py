@@ -102,7 +102,7 @@ def test_it_learns_and_ends_with_the_accuracy(data):
 
 def test_the_test_set_is_scored_whole_and_does_not_steer_training(data):
     honest = train(data, "--epochs", 5, "--batch", 12)
-    mislabelled = TEST[:-3] + [0, 0, 0]  # in the last, partial batch
+    mislabelled = [*TEST[:-3], 0, 0, 0]  # in the last, partial batch
     (data / TEST_LABELS).write_bytes(idx([len(TEST)], mislabelled))
     output = train(data, "--epochs", 5, "--batch", 12)
     assert output.splitlines()[-1] == "test accuracy 92.5%"
@@ -162,7 +162,7 @@ def test_a_forced_strategy_serves_what_it_can_and_the_rest_is_explained(data):
         table = strategy_table(output)
         assert (len(table), table[0][1]) == (4, "-")
         for layer, row in enumerate(table, 1):
-            for which, used in zip(PASSES, row):
+            for which, used in zip(PASSES, row, strict=True):
                 explained = f"* conv{layer} {which} keeps the default: {name}" in output
                 assert explained == used.endswith("*")
                 assert explained or used in (name, "-")
