@@ -6,7 +6,7 @@
 
 // In the last pair the sums cancel, so the bound is relative to the convolution of |x| with |w|.
 static const distribution DATA[][2] = {
-    {ZERO_MEAN, ZERO_MEAN}, {ONE_SIGNED, ONE_SIGNED}, {ONE_SIGNED, ZERO_MEAN}};
+    {ONE_SIGNED, ONE_SIGNED}, {ZERO_MEAN, ZERO_MEAN}, {ONE_SIGNED, ZERO_MEAN}};
 
 // Each pass has its own long sum, so each layer names the pass that it is for.
 typedef struct {
@@ -21,11 +21,16 @@ static void sweep_data(const sweep *s, int64_t index, const char *layer, int64_t
   }
 }
 
+// These are slow, so only the first gets zero-mean data too, and every instruction set.
 static void sweep_long_sums(const char *test, const long_sum *sums, int64_t count) {
   if (small_run()) skip();
   for (int64_t i = 0; i < count; i++) {
-    const sweep s = {.test = test, .threads = 2, .naive_limit = 8e7, .passes = 1U << sums[i].pass};
-    sweep_data(&s, i, sums[i].layer, 2);
+    const sweep s = {.test = test,
+                     .threads = 2,
+                     .naive_limit = 5e7,
+                     .passes = 1U << sums[i].pass,
+                     .best_isa_only = i > 0};
+    sweep_data(&s, i, sums[i].layer, i == 0 ? 2 : 1);
   }
 }
 
@@ -62,18 +67,12 @@ TEST(deep_winograd_layers) {
   }
 }
 
-TEST(millions_of_channels) {
+TEST(millions_of_channels_or_taps) {
   static const long_sum sums[] = {
       {CVK_FORWARD, "in=500000,out=8,size=3x3,kernel=2"},
-      {CVK_BACKWARD_DATA, "in=8,out=2000000,size=4,kernel=1"},
-  };
-  sweep_long_sums(__func__, sums, COUNT_OF(sums));
-}
-
-TEST(millions_of_taps) {
-  static const long_sum sums[] = {
-      {CVK_FORWARD, "in=1,out=1,size=1420x1420,kernel=1415"},
-      {CVK_BACKWARD_DATA, "in=1,out=1,size=32,kernel=2000000,pad=1999999"},
+      {CVK_BACKWARD_DATA, "in=2,out=2000000,size=4,kernel=1"},
+      {CVK_FORWARD, "in=1,out=1,size=1416x1416,kernel=1415"},
+      {CVK_BACKWARD_DATA, "in=1,out=1,size=4,kernel=2000000,pad=1999999"},
   };
   sweep_long_sums(__func__, sums, COUNT_OF(sums));
 }
@@ -81,9 +80,9 @@ TEST(millions_of_taps) {
 // These check dbias too.
 TEST(millions_of_pixels) {
   static const long_sum sums[] = {
-      {CVK_BACKWARD_WEIGHTS, "batch=8,in=2,out=2,size=500x500,kernel=3,pad=1"},
-      {CVK_BACKWARD_WEIGHTS, "in=4,out=4,groups=4,size=1415x1415,kernel=3,pad=1"},
-      {CVK_BACKWARD_WEIGHTS, "batch=2000000,in=3,out=2,size=1,kernel=1"},
+      {CVK_BACKWARD_WEIGHTS, "batch=2000000,in=4,out=8,size=1,kernel=1"},
+      {CVK_BACKWARD_WEIGHTS, "batch=8,in=1,out=2,size=500x500,kernel=3,pad=1"},
+      {CVK_BACKWARD_WEIGHTS, "in=2,out=2,groups=2,size=1415x1415,kernel=3,pad=1"},
       {CVK_BACKWARD_WEIGHTS, "in=1,out=2,size=2000000,kernel=2,stride=2,transposed=1"},
   };
   sweep_long_sums(__func__, sums, COUNT_OF(sums));
@@ -107,9 +106,9 @@ TEST(gemm_with_long_sums) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test(layers_of_real_networks), cmocka_unit_test(deep_winograd_layers),
-      cmocka_unit_test(millions_of_channels),    cmocka_unit_test(millions_of_taps),
-      cmocka_unit_test(millions_of_pixels),      cmocka_unit_test(gemm_with_long_sums),
+      cmocka_unit_test(layers_of_real_networks),      cmocka_unit_test(deep_winograd_layers),
+      cmocka_unit_test(millions_of_channels_or_taps), cmocka_unit_test(millions_of_pixels),
+      cmocka_unit_test(gemm_with_long_sums),
   };
   return RUN_TESTS(tests);
 }

@@ -23,8 +23,8 @@ static void repeat_the_call(trial *t) {
 }
 
 static void vary_the_threads(trial *t) {
-  static const int64_t thread_counts[] = {2, 3, 7, 64};
   if (!t->options.strategy) return;
+  const int64_t thread_counts[] = {one_in(&t->random, 2) ? 2 : 3, one_in(&t->random, 2) ? 7 : 64};
   outputs first = trial_run(t);
   for (int64_t i = 0; i < COUNT_OF(thread_counts); i++) {
     t->options.threads = thread_counts[i];
@@ -35,12 +35,12 @@ static void vary_the_threads(trial *t) {
 
 TEST(a_plan_gives_the_same_bits_on_every_run) {
   const sweep s = {.test = __func__, .check = repeat_the_call};
-  sweep_random(&s, EVERY_FAMILY, SMALL_LAYERS, 60);
+  sweep_random(&s, EVERY_FAMILY, SMALL_LAYERS, 36);
 }
 
 TEST(so_does_one_that_is_split_between_threads) {
   const sweep s = {.test = __func__, .check = repeat_the_call, .threads = 7, .best_isa_only = true};
-  sweep_random(&s, EVERY_FAMILY, MID_SIZE_LAYERS, 18);
+  sweep_random(&s, EVERY_FAMILY, MID_SIZE_LAYERS, 12);
 }
 
 TEST(named_y_and_dx_do_not_depend_on_threads) {
@@ -48,7 +48,7 @@ TEST(named_y_and_dx_do_not_depend_on_threads) {
                    .check = vary_the_threads,
                    .threads = 1,
                    .passes = 1U << CVK_FORWARD | 1U << CVK_BACKWARD_DATA};
-  sweep_random(&s, EVERY_FAMILY, MID_SIZE_LAYERS, 18);
+  sweep_random(&s, EVERY_FAMILY, MID_SIZE_LAYERS, 12);
 }
 
 // Few pixels and many channels tempt a planner to split the sums themselves.

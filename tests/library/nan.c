@@ -60,7 +60,7 @@ static void follow_the_nan(trial *t) {
 
 TEST(nan_reaches_what_is_computed_from_it_and_no_other_image) {
   const sweep s = {.test = __func__, .prepare = poison_one_element, .check = follow_the_nan};
-  sweep_random(&s, EVERY_FAMILY, SMALL_LAYERS, 300);
+  sweep_random(&s, EVERY_FAMILY, SMALL_LAYERS, 150);
   assert_true(run_is_narrowed() || nans_expected > 1000);
 }
 

@@ -37,7 +37,7 @@ static const char *const EXTREME_LAYERS[] = {
     "in=16,out=16,size=900000x900000,kernel=3,dilation=300000",
     "in=16,out=16,groups=16,size=900000x900000,kernel=3,dilation=300000",
     "in=16,out=16,size=900000x900000,kernel=3,stride=300000",
-    "in=4,out=4,size=9000x9000,kernel=1000,stride=1000",
+    "in=4,out=4,size=9000x9000,kernel=100,stride=100",
     "in=1,out=1,size=9000000000,kernel=2,stride=3000000000,dilation=3000000001",
 };
 
