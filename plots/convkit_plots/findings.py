@@ -10,6 +10,7 @@ from convkit_plots.results import Layer, Result, Run, Study
 
 DEFAULT = "convkit's default"
 BEST = "best per layer"
+NOISY = 0.1  # a typical spread this wide puts even the totals in doubt
 PEER_OF = {"onednn": "oneDNN", "im2col-openblas": "OpenBLAS", "openblas": "OpenBLAS"}
 PASS_NAMES = {"train": "training (all three passes)"}
 
@@ -223,7 +224,7 @@ def some_notices(run: Run, most: int = 3) -> str:
     texts = notices(run)
     if len(texts) > most:
         texts = [*texts[:most], f"the report has {len(texts) - most} more"]
-    return " ".join(f"Notice: {text}{'' if text.endswith(('.', '?')) else '.'}" for text in notices)
+    return " ".join(f"Notice: {text}{'' if text.endswith(('.', '?')) else '.'}" for text in texts)
 
 
 def conditions(run: Run) -> str:

@@ -23,6 +23,20 @@ def test_a_lead_within_the_noise_gets_no_explanation(tmp_path):
     assert "FLOPs" not in explanation
 
 
+def test_a_large_difference_in_traffic_is_part_of_the_explanation(tmp_path):
+    content = document(entries("a", "blocked", 20), entries("a", "im2col", 30, traffic_bytes=8e7))
+    explanation = findings.explanation(study_of(tmp_path, content).layers[0])
+    assert "the same FLOPs at 1.50× the rate, and moves 0.25× the bytes." in explanation
+
+
+def test_a_noisy_run_is_called_so(tmp_path):
+    steady = entries("a", "blocked", 20)
+    assert findings.cautions(study_of(tmp_path, document(steady)).run) == []
+    noisy = [steady[0] | {"real_time": time} for time in (10e6, 20e6, 30e6)]
+    (caution,) = findings.cautions(study_of(tmp_path, document(noisy)).run)
+    assert "noisy: half its times vary by ±25%" in caution
+
+
 def test_a_loss_to_a_peer_is_stated(tmp_path):
     content = document(entries("a", "blocked", 40, is_default=True), entries("a", "onednn", 20))
     study = study_of(tmp_path, content)
