@@ -83,7 +83,7 @@ static void aim_prefetch(weight_block *block, cvk_range pixels, cvk_range channe
   const cvk_shape *s = task->shape;
   const int64_t rows = cvk_microkernel_for(task->isa)->most_rows[task->schedule->vectors];
   const int64_t steps = cvk_length(block->terms);
-  block->fetches_weights = task->schedule->block_inner;
+  block->fetches_weights = task->schedule->streams_weights;
   if (!block->fetches_weights) {
     const int64_t pixel_floats = s->axes[CVK_WIDTH].stride * s->in_pitch;
     block->strip.prefetch = cvk_prefetch_over(NULL, rows * pixel_floats, 1, block->panels, steps);
@@ -109,10 +109,13 @@ static void blocked_forward(const cvk_task *task) {
   const cvk_range pixels = share.pixels, channels = share.channels;
   const cvk_region first_region = cvk_region_of(s, pixels.begin);
 
+  const int64_t tile_rows = cvk_microkernel_for(task->isa)->most_rows[schedule->vectors];
+
   weight_block block;
   block.task = task, block.group = share.group;
   const int64_t channel = block.group * s->out_channels + channels.begin;
   block.y = task->result + channel;
+  block.strip.next_out = tile_rows * s->axes[CVK_WIDTH].out_step * s->out_pitch;
   block.strip.segments = block.segments, block.strip.a_step = 1,
   block.strip.columns = cvk_length(channels);
 
@@ -150,48 +153,56 @@ static double blocked_step_cycles(const cvk_shape *s, const cvk_microkernel *ker
          cvk_step_cycles(kernel, vectors, rows, s->out_channels);
 }
 
+// A task keeps its x in L2 while the blocks of weights pass. Threads share out whichever is larger,
+// x or the weights, so that the larger is read only once, and then the other as far as needed.
+static void cut_into_tasks(const cvk_shape *s, const cvk_target *target, cvk_schedule *schedule) {
+  enum {
+    LEAST_TILES = 40,      // that pass a block of weights, to pay for fetching it from L3
+    TASKS_PER_THREAD = 4,  // so that a slow core can hand some over
+  };
+  const int64_t threads = target->threads, wanted = threads > 1 ? TASKS_PER_THREAD * threads : 1;
+  const int64_t tile_rows = cvk_microkernel_for(target->isa)->most_rows[schedule->vectors];
+  const int64_t width = (int64_t)schedule->vectors * target->lanes;
+  const int64_t tiles = cvk_ceil_div(cvk_out_pixels(s), tile_rows),
+                panels = cvk_ceil_div(s->out_channels, width);
+  const int64_t tile_floats = cvk_max(1, (int64_t)(cvk_in_floats(s) / (double)tiles));
+  schedule->streams_weights =
+      schedule->packed_floats > cvk_min(target->l2 / 2, tiles * tile_floats / 2);
+
+  // Weights that stream share L2 with the block that is being fetched.
+  const int64_t room = target->l2 / (schedule->streams_weights ? 4 : 2);
+  int64_t channel_blocks = cvk_ceil_div(panels, cvk_max(1, room / (width * schedule->block_terms)));
+  int64_t pixel_blocks = cvk_ceil_div(tiles, cvk_max(LEAST_TILES, target->l2 / 4 / tile_floats));
+  if (pixel_blocks == 1 && schedule->streams_weights) {
+    channel_blocks =
+        cvk_round_up(cvk_max(channel_blocks, wanted / s->groups), cvk_ceil_div(threads, s->groups));
+    const double work = (double)s->groups * (double)s->out_channels / (double)width;  // in panels
+    while (pixel_blocks < cvk_min(tiles, wanted) &&
+           work * (double)pixel_blocks <
+               0.9 * (double)cvk_round_up(s->groups * panels * pixel_blocks, threads))
+      pixel_blocks++;
+  } else {
+    pixel_blocks = cvk_min(
+        tiles, cvk_round_up(cvk_max(pixel_blocks, wanted / (s->groups * channel_blocks)), threads));
+    channel_blocks = cvk_max(channel_blocks, cvk_ceil_div(threads, s->groups * pixel_blocks));
+  }
+  cvk_share_out(s, target, pixel_blocks, channel_blocks, schedule);
+}
+
 static void plan_blocked(const cvk_shape *s, const cvk_target *target, cvk_schedule *schedule) {
   const cvk_microkernel *kernel = cvk_microkernel_for(target->isa);
-  // A tile's terms fit L1, and their weights for a block of channels a good part of L2.
+  // One tile's stretch of x fits L1.
   const int64_t most_terms =
-      cvk_min(TUNE(1, target->l1 / CVK_MOST_ROWS), CVK_MOST_BLOCK_TAPS * s->in_channels);
+      cvk_min(target->l1 / CVK_MOST_ROWS, CVK_MOST_BLOCK_TAPS * s->in_channels);
   cvk_plan_packed_weights(s, target, most_terms, schedule);
-  const int64_t width = (int64_t)schedule->vectors * kernel->lanes;
+  cut_into_tasks(s, target, schedule);
+
   const int64_t pixels = cvk_out_pixels(s), terms = cvk_terms(s);
-  const double weights = (double)schedule->packed_floats;
-
-  // Each task keeps its x in L2 while the blocks of weights pass. Threads then share out the pixels
-  // if x is the larger, and the channels if the weights are, so that the larger is read only once.
-  const int64_t wanted = target->threads > 1 ? TUNE(2, 4) * target->threads : 1;
-  const int64_t tile_rows = kernel->most_rows[schedule->vectors];
-  const int64_t pixel_floats =
-      s->groups * s->in_channels * s->axes[CVK_WIDTH].stride * s->axes[CVK_HEIGHT].stride;
-  const int64_t most_pixels = cvk_max(TUNE(3, 40) * tile_rows, target->l2 / 4 / pixel_floats);
-  int64_t pixel_blocks = cvk_ceil_div(pixels, most_pixels);
-  if (pixel_blocks > 1 || weights < (double)target->l2 / 8)
-    pixel_blocks =
-        cvk_min(cvk_round_up(pixel_blocks, target->threads), cvk_ceil_div(pixels, tile_rows));
-  schedule->block_inner = weights > (double)target->l2 / 2 || pixels < TUNE(4, 64) * tile_rows;
-  const int64_t widest =
-      target->l2 / (schedule->block_inner ? TUNE(5, 4) : 2) / schedule->block_terms;
-  int64_t channel_blocks = cvk_ceil_div(s->out_channels, cvk_max(width, widest / width * width));
-  if (pixel_blocks == 1)
-    channel_blocks = cvk_round_up(cvk_max(channel_blocks, wanted / s->groups),
-                                  cvk_ceil_div(target->threads, s->groups));
-  schedule->block_channels = cvk_round_up(cvk_ceil_div(s->out_channels, channel_blocks), width);
-  const int64_t weight_blocks = s->groups * cvk_ceil_div(s->out_channels, schedule->block_channels);
-  if (pixel_blocks * weight_blocks < (pixel_blocks > 1 ? wanted : target->threads))
-    pixel_blocks = cvk_min(cvk_ceil_div(wanted, weight_blocks), cvk_ceil_div(pixels, tile_rows));
-  schedule->block_pixels = cvk_ceil_div(pixels, pixel_blocks);
-  schedule->tasks = pixel_blocks * weight_blocks;
-
   const double groups = (double)s->groups, real = cvk_real_tap_share(s);
   const double term_blocks = (double)cvk_ceil_div(terms, schedule->block_terms);
   const double steps = (double)terms * (1 + 0.7 / (double)cvk_segment_length(s));
   schedule->flops = 2 * groups * real * (double)pixels * (double)terms *
                     (double)cvk_round_up(s->out_channels, kernel->lanes);
-  if (weights > (double)target->l2 / 2)
-    schedule->reread_floats = weights * (double)(pixel_blocks - 1);
   schedule->cycles = cvk_cycles_with_memory(
       groups * (steps * blocked_step_cycles(s, kernel, schedule->vectors) +
                 term_blocks * cvk_store_cycles(kernel, pixels, s->out_channels)),

@@ -228,7 +228,7 @@ static void depthwise_backward_weights(const cvk_task *task) {
 static int64_t plan_strips(const cvk_shape *s, const cvk_target *target, cvk_schedule *schedule) {
   const int64_t channels = s->groups * s->in_channels, terms = cvk_terms(s);
   // A block's weights stay in L1, but it should be wide enough to read x in long pieces.
-  const int64_t widest = cvk_max(TUNE(6, 64), target->l1 / TUNE(7, 2) / terms);
+  const int64_t widest = cvk_max(4 * CVK_LINE_FLOATS, target->l1 / 2 / terms);
   schedule->block_channels = cvk_even_block(channels, widest, CVK_LINE_FLOATS);
   const int64_t blocks = cvk_ceil_div(channels, schedule->block_channels);
 

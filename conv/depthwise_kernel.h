@@ -19,6 +19,7 @@ CVK_INLINE void ISA(slide_run)(cvk_pass pass, int taps, bool all_real, const str
       weights[t] = pass == CVK_FORWARD ? vec_load(w + t * LANES) : vec_all(0);
     CVK_UNROLL
     for (int j = 0; j < STRIP_PIXELS + taps - 1; j++, x += (uintptr_t)input_step * sizeof(float)) {
+      CVK_OPAQUE(x);
       if (!all_real && !(real >> j & 1)) continue;
       const vec input =
           vec_load_some((const float *)x, lanes);  // NOLINT(performance-no-int-to-ptr)
@@ -26,9 +27,9 @@ CVK_INLINE void ISA(slide_run)(cvk_pass pass, int taps, bool all_real, const str
       for (int t = 0; t < taps; t++) {
         if (j - t < 0 || j - t >= STRIP_PIXELS) continue;
         if (pass == CVK_FORWARD)
-          pixels[j - t][0] = vec_fma(input, weights[t], pixels[j - t][0]);
+          pixels[j - t][0] = vec_accumulate(pixels[j - t][0], input, weights[t]);
         else
-          weights[t] = vec_fma(input, pixels[j - t][0], weights[t]);
+          weights[t] = vec_accumulate(weights[t], input, pixels[j - t][0]);
       }
     }
     CVK_UNROLL
@@ -72,7 +73,7 @@ CVK_INLINE void ISA(slide_vector)(cvk_pass pass, bool all_real, const strip *s, 
       ISA(slide_any_run)(pass, all_real, s, &s->runs[i], channel, lanes, w + s->runs[i].w, pixels);
   }
   if (pass == CVK_FORWARD)
-    ISA(store_tile)(pixels, STRIP_PIXELS, 1, s->pixels, (int)lanes, &s->store, &s->to, channel);
+    ISA(store_tile)(pixels, STRIP_PIXELS, 1, s->pixels, lanes, &s->store, &s->to, channel);
 }
 
 CVK_INLINE void ISA(slide_strip)(cvk_pass pass, const strip *s) {

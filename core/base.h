@@ -15,6 +15,10 @@
 #define CVK_UNROLL _Pragma("GCC unroll 32")
 #endif
 
+// Emits no instruction, but the compiler forgets how `value` came about. In an unrolled loop this
+// keeps it from precomputing every step's addresses, for which there are too few registers.
+#define CVK_OPAQUE(value) __asm__ volatile("" : "+r"(value))
+
 enum { CVK_LINE_BYTES = 64, CVK_LINE_FLOATS = 16 };  // a cache line, and the widest vector
 
 // No tensor, and no distance within one, may span more floats. That is beyond any memory, and
@@ -66,6 +70,13 @@ static inline cvk_range cvk_share(int64_t total, int64_t shares, int64_t index) 
   const int64_t size = total / shares, extra = total % shares;
   const int64_t begin = index * size + cvk_min(index, extra);
   return (cvk_range){begin, begin + size + (index < extra)};
+}
+
+// The same, dealt in whole units; the last unit may be short.
+static inline cvk_range cvk_share_in_units(int64_t total, int64_t unit, int64_t shares,
+                                           int64_t index) {
+  const cvk_range units = cvk_share(cvk_ceil_div(total, unit), shares, index);
+  return (cvk_range){units.begin * unit, cvk_min(total, units.end * unit)};
 }
 
 // A block size, a multiple of `unit`, that cuts `total` into as few blocks as `limit` would, but

@@ -19,7 +19,8 @@ typedef struct {
   // The strategy's own block sizes, which only it reads.
   int variant;  // copied from the strategy before planning
   int vectors;  // across its register tile
-  bool transforms_late;
+  bool streams_weights, transforms_late;
+  int64_t channel_shares;
   int64_t block_pixels, block_channels, block_terms, block_inner;
 
   // The model, summed over all tasks; see core/cost.h.

@@ -20,7 +20,7 @@ void cvk_multiply_block(const cvk_block_product *p) {
   cvk_strip strip;
   strip.a_step = p->a.step, strip.b = p->b, strip.columns = p->columns;
   strip.segments = &whole_sum, strip.segment_count = 1;
-  strip.store = p->store;
+  strip.store = p->store, strip.next_out = height * p->c_pitch;
   strip.prefetch = p->next ? cvk_prefetch_over(p->next, p->next_floats, tiles, panels, p->terms)
                            : prefetch_of_rows(p, height + 1, panels);
 

@@ -47,6 +47,8 @@ typedef struct {
   cvk_prefetch prefetch;
   cvk_store store;
   cvk_store_rows to;
+  int64_t
+      next_out;  // floats from a row of this strip to the same row of the next, which is fetched
 } cvk_strip;
 
 typedef struct {

@@ -47,9 +47,8 @@ static void ISA(pack_by_transposing)(cvk_matrix from, int64_t rows, int64_t colu
     int64_t k = 0;
     for (; k + LANES <= rows && j + LANES <= columns; k += LANES)
       ISA(transpose_square)(in + k, from.column_stride, LANES, LANES, out + k * to.width, to.width);
-    for (; k < rows; k += LANES)
-      ISA(transpose_square)
-      (in + k, from.column_stride, rows - k, columns - j, out + k * to.width, to.width);
+    for (; k < rows; k += LANES) ISA(transpose_square)
+    (in + k, from.column_stride, rows - k, columns - j, out + k * to.width, to.width);
   }
 }
 

@@ -22,38 +22,49 @@ CVK_INLINE void ISA(add_outer_product)(vec sums[][CVK_MOST_VECTORS], int rows, i
   for (int r = 0; r < rows; r++) {
     const vec a_element = vec_all(a[r][k]);
     CVK_UNROLL
-    for (int v = 0; v < vectors; v++) sums[r][v] = vec_fma(a_element, b_row[v], sums[r][v]);
+    for (int v = 0; v < vectors; v++) sums[r][v] = vec_accumulate(sums[r][v], a_element, b_row[v]);
   }
 }
 
-CVK_INLINE void ISA(multiply_tile)(const cvk_strip *s, int rows, int vectors, int64_t panel,
-                                   int64_t column) {
+// In a `dense` strip the rows of A are contiguous and B is packed, so all steps are constants.
+CVK_INLINE void ISA(multiply_tile)(const cvk_strip *s, int rows, int vectors, bool dense,
+                                   int64_t panel, int64_t column) {
   vec sums[CVK_MOST_ROWS][CVK_MOST_VECTORS];
   const float *a[CVK_MOST_ROWS];
   CVK_UNROLL
   for (int r = 0; r < rows; r++) {
     a[r] = s->a[r];
     CVK_UNROLL
+    for (int j = 0; j < vectors * LANES; j += CVK_LINE_FLOATS)
+      cvk_prefetch_line((uintptr_t)s->to.out[r] +
+                        (uintptr_t)(s->next_out + column + j) * sizeof(float));
+    CVK_UNROLL
     for (int v = 0; v < vectors; v++) sums[r][v] = vec_all(0);
   }
-  const int64_t a_step = s->a_step, b_step = s->b.step;
+  const int64_t a_step = dense ? 1 : s->a_step, b_step = dense ? vectors * LANES : s->b.step;
   uintptr_t ahead = s->prefetch.first + (uintptr_t)(panel * s->prefetch.panel_bytes);
 
   for (int64_t i = 0; i < s->segment_count; i++) {
     const float *b = s->b.data + panel * s->b.panel_stride + s->segments[i].b * b_step;
-    int64_t k = s->segments[i].a, left = s->segments[i].length;
-    for (; left >= CVK_STEPS; left -= CVK_STEPS, ahead += (uintptr_t)s->prefetch.step_bytes) {
+    int64_t k = s->segments[i].a;
+    const uint64_t length = (uint64_t)s->segments[i].length;
+    for (uint64_t turns = length / CVK_STEPS; turns > 0; turns--) {
       CVK_UNROLL
       for (int step = 0; step < CVK_STEPS; step++, k += a_step, b += b_step) {
         if (step == 0 || step < vectors * LANES / CVK_LINE_FLOATS)
           cvk_prefetch_line(ahead + (uintptr_t)step * CVK_LINE_BYTES);
+        if (!dense || step == 0) {
+          CVK_OPAQUE(k);
+          CVK_OPAQUE(b);
+        }
         ISA(add_outer_product)(sums, rows, vectors, a, k, b);
       }
+      ahead += (uintptr_t)s->prefetch.step_bytes;
     }
-    for (; left > 0; left--, k += a_step, b += b_step)
+    for (uint64_t left = length % CVK_STEPS; left > 0; left--, k += a_step, b += b_step)
       ISA(add_outer_product)(sums, rows, vectors, a, k, b);
   }
-  const int lanes = (int)cvk_min(LANES, s->columns - column - (vectors - 1) * LANES);
+  const int64_t lanes = s->columns - column - (vectors - 1) * LANES;  // in the last vector
   ISA(store_tile)(sums, rows, vectors, rows, lanes, &s->store, &s->to, column);
 }
 
@@ -61,8 +72,14 @@ CVK_INLINE void ISA(multiply_tile)(const cvk_strip *s, int rows, int vectors, in
 CVK_INLINE int64_t ISA(multiply_panels)(const cvk_strip *s, int rows, int vectors, int64_t panel) {
   if (rows > ISA(microkernel).most_rows[vectors]) __builtin_unreachable();
   const int64_t width = (int64_t)s->b.vectors * LANES;
-  for (; s->columns - panel * width > (vectors - 1) * LANES; panel++)
-    ISA(multiply_tile)(s, rows, vectors, panel, panel * width);
+  // Only the two tallest tiles do enough of the work to be worth a second copy of the code.
+  const bool dense = rows + 1 >= ISA(microkernel).most_rows[vectors] && s->a_step == 1 &&
+                     s->b.step == vectors * LANES;
+  const int64_t end = s->columns - (vectors - 1) * LANES;
+  for (; dense && panel * width < end; panel++)
+    ISA(multiply_tile)(s, rows, vectors, true, panel, panel * width);
+  for (; panel * width < end; panel++)
+    ISA(multiply_tile)(s, rows, vectors, false, panel, panel * width);
   return panel;
 }
 

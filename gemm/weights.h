@@ -25,6 +25,9 @@ typedef struct {
   cvk_range pixels, channels;
 } cvk_weight_task;
 
+// Sets the tasks, in whole tiles and panels, and the largest block_pixels and block_channels.
+void cvk_share_out(const cvk_shape *shape, const cvk_target *target, int64_t pixel_shares,
+                   int64_t channel_shares, cvk_schedule *schedule);
 cvk_weight_task cvk_share_of_task(const cvk_task *task);
 
 // The store for one block of a sum: the first adds the bias and the residual, the others add to

@@ -59,27 +59,22 @@ static void plan_im2col_forward(const cvk_shape *s, const cvk_target *target,
   const int64_t wanted = cvk_ceil_div(target->threads, s->groups);
   if (pixel_blocks >= wanted || s->out_channels < pixels)
     pixel_blocks = cvk_min(pixels, cvk_round_up(pixel_blocks, wanted));
-  schedule->block_pixels = cvk_ceil_div(pixels, pixel_blocks);
-  schedule->block_channels =
-      cvk_round_up(cvk_ceil_div(s->out_channels, cvk_ceil_div(wanted, pixel_blocks)), width);
+  cvk_share_out(s, target, pixel_blocks, cvk_ceil_div(wanted, pixel_blocks), schedule);
   schedule->block_inner =
       cvk_even_block(schedule->block_channels, target->l2 / 4 / schedule->block_terms, width);
-  const int64_t channel_blocks = cvk_ceil_div(s->out_channels, schedule->block_channels);
-  schedule->tasks = s->groups * pixel_blocks * channel_blocks;
   schedule->scratch_floats = schedule->block_pixels * pitch;
 
-  const double terms = (double)cvk_terms(s), blocks = (double)(s->groups * pixel_blocks);
+  const double terms = (double)cvk_terms(s),
+               blocks = (double)s->groups * (double)pixels / (double)schedule->block_pixels;
   const double steps =
       cvk_step_cycles(kernel, schedule->vectors, schedule->block_pixels, s->out_channels);
   const double stores = cvk_store_cycles(kernel, schedule->block_pixels, s->out_channels);
   schedule->flops = 2 * (double)s->groups * (double)pixels * terms *
                     (double)cvk_round_up(s->out_channels, kernel->lanes);
-  if (schedule->packed_floats > target->l2 / 2)
-    schedule->reread_floats = (double)schedule->packed_floats * (double)(pixel_blocks - 1);
   const double products =
       blocks * (steps * terms + stores * ceil(terms / (double)schedule->block_terms));
   schedule->cycles = cvk_cycles_with_memory(products, s, schedule) +
-                     (double)channel_blocks * cvk_unroll_cycles(s, target);
+                     (double)schedule->channel_shares * cvk_unroll_cycles(s, target);
 }
 
 // The block is B as it stands: its rows are contiguous, and its pitch suits the cache.

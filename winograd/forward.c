@@ -222,7 +222,7 @@ static double choose_blocks(const cvk_tiling *t, const cvk_target *target, bool 
   const int64_t width = (int64_t)s.vectors * kernel->lanes,
                 tile_rows = kernel->most_rows[s.vectors];
   const int64_t most_terms =
-      late ? TUNE(8, target->l2 * 3 / 8 / t->planes / width) : TUNE(9, t->outputs == 6 ? 64 : 256);
+      late ? TUNE(8, target->l2 * 3 / 8 / t->planes / width) : TUNE(9, t->outputs == 6 ? 128 : 256);
   s.block_terms =
       cvk_min(t->shape->in_channels,
               cvk_even_block(t->shape->in_channels, cvk_min(most_terms, 256), CVK_LINE_FLOATS));

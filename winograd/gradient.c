@@ -220,14 +220,14 @@ static double cost_winograd_gradient(const cvk_tiling *t, const cvk_target *targ
 // costed.
 void cvk_plan_winograd_gradient(const cvk_shape *shape, const cvk_target *target,
                                 cvk_schedule *schedule) {
-  enum { MOST_CHANNELS = 1024 };  // of the output in one task, which bounds D
+  enum { MOST_CHANNELS = 512 };  // of the output in one task, which bounds D
   const cvk_tiling t = cvk_tiling_of(shape, schedule->variant);
   const cvk_microkernel *kernel = cvk_microkernel_for(target->isa);
   cvk_schedule s = {.variant = t.outputs, .vectors = cvk_best_vectors(kernel, shape->in_channels)};
   const int64_t width = (int64_t)s.vectors * kernel->lanes;
-  s.block_terms = cvk_even_block(shape->in_channels, TUNE(13, 32), width);
-  s.block_inner = cvk_even_block(shape->out_channels, TUNE(14, 48), D_PANEL);
-  const int64_t most_tiles = TUNE(15, 64), term_blocks = cvk_term_blocks(&t, s.block_terms);
+  s.block_terms = cvk_even_block(shape->in_channels, 64, width);
+  s.block_inner = cvk_even_block(shape->out_channels, 48, D_PANEL);
+  const int64_t most_tiles = TUNE(15, 128), term_blocks = cvk_term_blocks(&t, s.block_terms);
   const int64_t strips = cvk_ceil_div(shape->out_channels, s.block_inner);
 
   double least = HUGE_VAL;

@@ -79,6 +79,6 @@ void cvk_weight_patch(const cvk_tiling *t, const cvk_point *outer_tap, cvk_patch
 
 // Measured against fp64, for one dimension; two square it.
 double cvk_error_growth(const cvk_tiling *t) {
-  const double growth = t->outputs == 2 ? 1.4 : t->outputs == 4 ? 2.6 : 4.8;
+  const double growth = t->outputs == 2 ? 1.3 : t->outputs == 4 ? 2.2 : 4.7;
   return t->dimensions == 2 ? growth * growth : growth;
 }

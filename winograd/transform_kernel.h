@@ -167,7 +167,7 @@ CVK_INLINE void ISA(from_planes)(cvk_transform transform, int points, const cvk_
       CVK_UNROLL
       for (int j = 0; j < side; j++) sums[j][0] = out[j];
       ISA(store_tile)
-      (sums, side, 1, columns, (int)cvk_min(LANES, t->channels - c), &t->store, &to[i], c);
+      (sums, side, 1, columns, t->channels - c, &t->store, &to[i], c);
     }
     ISA(next_vector)(&planes, &place, &in_panel);
   }

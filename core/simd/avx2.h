@@ -12,6 +12,13 @@ CVK_INLINE vec vec_sub(vec a, vec b) { return _mm256_sub_ps(a, b); }
 CVK_INLINE vec vec_mul(vec a, vec b) { return _mm256_mul_ps(a, b); }
 CVK_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm256_fmadd_ps(a, b, c); }
 
+// The FMA has three forms, each of which overwrites another operand. Left to choose, GCC mixes
+// them, and then moves and spills sums to get them back into place for the next turn of the loop.
+CVK_INLINE vec vec_accumulate(vec sum, vec a, vec b) {
+  __asm__ volatile("vfmadd231ps {%2, %1, %0|%0, %1, %2}" : "+x"(sum) : "x"(a), "x"(b));
+  return sum;
+}
+
 CVK_INLINE vec vec_load_part(const float *p, int n) {
   const __m256i lane = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
   return _mm256_maskload_ps(p, _mm256_cmpgt_epi32(_mm256_set1_epi32(n), lane));

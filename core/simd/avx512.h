@@ -16,6 +16,16 @@ CVK_INLINE vec vec_sub(vec a, vec b) { return _mm512_sub_ps(a, b); }
 CVK_INLINE vec vec_mul(vec a, vec b) { return _mm512_mul_ps(a, b); }
 CVK_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm512_fmadd_ps(a, b, c); }
 
+// See core/simd/avx2.h.
+CVK_INLINE vec vec_accumulate(vec sum, vec a, vec b) {
+#ifdef CVK_EMULATE_AVX512
+  sum = vec_fma(a, b, sum);
+#else
+  __asm__ volatile("vfmadd231ps {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(a), "v"(b));
+#endif
+  return sum;
+}
+
 CVK_INLINE vec vec_load_part(const float *p, int n) {
   return _mm512_maskz_loadu_ps((__mmask16)((1U << n) - 1), p);
 }

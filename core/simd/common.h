@@ -14,18 +14,19 @@ CVK_INLINE void vec_store_some(float *p, vec v, int64_t n) {
 
 // The one store that all strategies share; core/store.h says what it does. `sums` is a tile of
 // `rows` by `vectors` with room for CVK_MOST_VECTORS in a row. Only its first `real_rows` exist,
-// and only `lanes` of its last vector. It starts `column` floats into each row of `store`.
+// and only `lanes` of its last vector, if that is less than all. It starts `column` floats into
+// each row of `store`.
 //
 // Each step is a branch around the whole tile, so a step that is not wanted costs nothing.
 CVK_INLINE void ISA(store_tile)(vec sums[][CVK_MOST_VECTORS], int rows, int vectors, int real_rows,
-                                int lanes, const cvk_store *store, const cvk_store_rows *to,
+                                int64_t lanes, const cvk_store *store, const cvk_store_rows *to,
                                 int64_t column) {
 #define EACH_SUM                            \
   CVK_UNROLL                                \
   for (int r = 0; r < rows; r++) CVK_UNROLL \
   for (int v = 0; v < vectors; v++)
   const int last = vectors - 1;
-  if (store->scales) {
+  if (__builtin_expect(store->scales, 0)) {
     const vec scale = vec_all(store->scale);
     EACH_SUM sums[r][v] = vec_mul(sums[r][v], scale);
   }
@@ -33,24 +34,23 @@ CVK_INLINE void ISA(store_tile)(vec sums[][CVK_MOST_VECTORS], int rows, int vect
     const float *bias = store->bias + column;
     EACH_SUM sums[r][v] = vec_add(sums[r][v], vec_load(bias + v * LANES));
   }
-  if (store->adds) {
+  if (__builtin_expect(store->adds, 0)) {
     const vec scale = vec_all(store->addend_scale);
     EACH_SUM if (r < real_rows) {
       const float *addend = to->addend[r] + column + v * LANES;
       sums[r][v] = vec_fma(vec_load_some(addend, v < last ? LANES : lanes), scale, sums[r][v]);
     }
   }
-  if (store->clamps) {
+  if (__builtin_expect(store->clamps, 0)) {
     const vec min = vec_all(store->min), max = vec_all(store->max);
     EACH_SUM sums[r][v] = vec_clamp(sums[r][v], min, max);
   }
-  CVK_UNROLL
-  for (int r = 0; r < rows; r++) {
-    if (r >= real_rows) continue;
-    float *out = to->out[r] + column;
-    CVK_UNROLL
-    for (int v = 0; v < last; v++) vec_store(out + v * LANES, sums[r][v]);
-    vec_store_some(out + last * LANES, sums[r][last], lanes);
+  if (__builtin_expect(lanes >= LANES && real_rows == rows, 1)) {
+    EACH_SUM vec_store(to->out[r] + column + v * LANES, sums[r][v]);
+  } else {
+    EACH_SUM if (r < real_rows) {
+      vec_store_some(to->out[r] + column + v * LANES, sums[r][v], v < last ? LANES : lanes);
+    }
   }
 #undef EACH_SUM
 }

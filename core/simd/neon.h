@@ -13,6 +13,8 @@ CVK_INLINE vec vec_mul(vec a, vec b) { return vmulq_f32(a, b); }
 CVK_INLINE vec vec_fma(vec a, vec b, vec c) { return vfmaq_f32(c, a, b); }
 CVK_INLINE vec vec_clamp(vec v, vec min, vec max) { return vminq_f32(vmaxq_f32(v, min), max); }
 
+CVK_INLINE vec vec_accumulate(vec sum, vec a, vec b) { return vfmaq_f32(sum, a, b); }
+
 CVK_INLINE vec vec_load_part(const float *p, int n) {
   vec v = vld1q_lane_f32(p, vdupq_n_f32(0), 0);
   if (n > 1) v = vld1q_lane_f32(p + 1, v, 1);

@@ -18,6 +18,8 @@ CVK_INLINE vec vec_load(const float *p) {
 }
 CVK_INLINE void vec_store(float *p, vec v) { memcpy(p, &v, sizeof v); }
 
+CVK_INLINE vec vec_accumulate(vec sum, vec a, vec b) { return a * b + sum; }
+
 CVK_INLINE vec vec_load_part(const float *p, int n) {
   return (vec){p[0], n > 1 ? p[1] : 0, n > 2 ? p[2] : 0, 0};
 }

@@ -35,6 +35,7 @@
 #define vec_sub         ISA(vec_sub)
 #define vec_mul         ISA(vec_mul)
 #define vec_fma         ISA(vec_fma)          // (a, b, c): a * b + c
+#define vec_accumulate  ISA(vec_accumulate)   // (sum, a, b): the same, left in the register of sum
 #define vec_clamp       ISA(vec_clamp)        // (v, min, max): NaN stays NaN
 #define vec_shuffle     ISA(vec_shuffle)      // (v, from): lane i is lane from[i] of v
 #define vec_transpose   ISA(vec_transpose)    // (v[LANES]): in place, as a square matrix
