@@ -24,6 +24,7 @@ library_sources = files(
   'conv/phases.c',
   'conv/plan.c',
   'conv/run.c',
+  'conv/strips.c',
   'core/cpu.c',
   'core/error.c',
   'core/memory.c',

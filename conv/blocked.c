@@ -16,7 +16,7 @@
 // One block of weights, which stays in L2 while the task's pixels pass by it.
 typedef struct {
   const cvk_task *task;
-  int64_t group;
+  cvk_range groups;
   cvk_range terms;
   cvk_block_store store;
   float *y;
@@ -46,12 +46,31 @@ static inline void advance_cursor(const cvk_shape *s, const cvk_region *region,
     place_cursor(s, region, cursor);
 }
 
+// The strip's pixels in each of the block's groups.
+static inline void multiply_groups(weight_block *block, const cvk_microkernel *kernel) {
+  const cvk_shape *s = block->task->shape;
+  cvk_strip *strip = &block->strip;
+  const float *weights = strip->b.data;
+  for (int64_t left = cvk_length(block->groups) - 1;; left--) {
+    kernel->multiply(strip);
+    cvk_prefetch_onward(&strip->prefetch, block->panels);
+    if (left == 0) break;
+    for (int r = 0; r < strip->rows; r++) {
+      strip->a[r] += s->in_channels, strip->to.out[r] += s->out_channels;
+      if (strip->store.adds) strip->to.addend[r] += s->out_channels;
+    }
+    strip->b.data += block->panels * strip->b.panel_stride;
+    if (strip->store.bias) strip->store.bias += s->out_channels;
+  }
+  strip->b.data = weights, strip->store.bias = block->store.store.bias;
+}
+
 static void convolve_region(weight_block *block, const cvk_region *region, cvk_range pixels) {
   const cvk_shape *s = block->task->shape;
   const cvk_microkernel *kernel = cvk_microkernel_for(block->task->isa);
   cvk_strip *strip = &block->strip;
   strip->segment_count = cvk_list_segments(s, &region->taps, block->terms, block->segments);
-  const float *x = block->task->source + block->group * s->in_channels;
+  const float *x = block->task->source + block->groups.begin * s->in_channels;
   const int64_t in_pitch = strip->segment_count > 0 ? s->in_pitch : 0;  // else it points nowhere
   pixel_cursor cursor = {.output =
                              cvk_point_at(&region->outputs, pixels.begin - region->pixels.begin)};
@@ -71,8 +90,7 @@ static void convolve_region(weight_block *block, const cvk_region *region, cvk_r
       const int64_t next = cursor.in_pixel * in_pitch + block->segments[strip->segment_count - 1].a;
       strip->prefetch.first = (uintptr_t)x + (uintptr_t)next * sizeof(float);
     }
-    kernel->multiply(strip);
-    if (block->fetches_weights) cvk_prefetch_onward(&strip->prefetch, block->panels);
+    multiply_groups(block, kernel);
   }
 }
 
@@ -82,11 +100,12 @@ static void aim_prefetch(weight_block *block, cvk_range pixels, cvk_range channe
   const cvk_task *task = block->task;
   const cvk_shape *s = task->shape;
   const int64_t rows = cvk_microkernel_for(task->isa)->most_rows[task->schedule->vectors];
-  const int64_t steps = cvk_length(block->terms);
+  const int64_t steps = cvk_length(block->terms), groups = cvk_length(block->groups);
   block->fetches_weights = task->schedule->streams_weights;
   if (!block->fetches_weights) {
     const int64_t pixel_floats = s->axes[CVK_WIDTH].stride * s->in_pitch;
-    block->strip.prefetch = cvk_prefetch_over(NULL, rows * pixel_floats, 1, block->panels, steps);
+    block->strip.prefetch =
+        cvk_prefetch_over(NULL, rows * pixel_floats, groups, block->panels, steps);
     return;
   }
   const int64_t terms = cvk_terms(s), block_terms = task->schedule->block_terms;
@@ -94,12 +113,13 @@ static void aim_prefetch(weight_block *block, cvk_range pixels, cvk_range channe
              last_channels = channels.end == s->out_channels;
   const cvk_range next_terms =
       cvk_block(terms, block_terms, last_terms ? 0 : block->terms.end / block_terms);
-  const int64_t next_group = block->group + (last_terms && last_channels);
+  const int64_t next_group =
+      last_terms && last_channels ? block->groups.end % s->groups : block->groups.begin;
   const int64_t next_channel = !last_terms ? channels.begin : last_channels ? 0 : channels.end;
   const cvk_panels next = cvk_packed_weights(task, next_group, next_terms, next_channel);
   block->strip.prefetch =
-      cvk_prefetch_over(next.data, block->panels * next.panel_stride,
-                        cvk_ceil_div(cvk_length(pixels), rows), block->panels, steps);
+      cvk_prefetch_over(next.data, groups * block->panels * next.panel_stride,
+                        groups * cvk_ceil_div(cvk_length(pixels), rows), block->panels, steps);
 }
 
 static void blocked_forward(const cvk_task *task) {
@@ -112,8 +132,8 @@ static void blocked_forward(const cvk_task *task) {
   const int64_t tile_rows = cvk_microkernel_for(task->isa)->most_rows[schedule->vectors];
 
   weight_block block;
-  block.task = task, block.group = share.group;
-  const int64_t channel = block.group * s->out_channels + channels.begin;
+  block.task = task, block.groups = share.groups;
+  const int64_t channel = block.groups.begin * s->out_channels + channels.begin;
   block.y = task->result + channel;
   block.strip.next_out = tile_rows * s->axes[CVK_WIDTH].out_step * s->out_pitch;
   block.strip.segments = block.segments, block.strip.a_step = 1,
@@ -123,7 +143,7 @@ static void blocked_forward(const cvk_task *task) {
     block.terms = cvk_block(cvk_terms(s), schedule->block_terms, i);
     block.store = cvk_store_for_terms(task, block.terms, channel);
     block.strip.store = block.store.store;
-    block.strip.b = cvk_packed_weights(task, block.group, block.terms, channels.begin);
+    block.strip.b = cvk_packed_weights(task, block.groups.begin, block.terms, channels.begin);
     block.panels = cvk_ceil_div(cvk_length(channels), block.strip.b.step);
     aim_prefetch(&block, pixels, channels);
     for (cvk_region region = first_region;; cvk_next_region(s, &region)) {
@@ -156,11 +176,8 @@ static double blocked_step_cycles(const cvk_shape *s, const cvk_microkernel *ker
 // A task keeps its x in L2 while the blocks of weights pass. Threads share out whichever is larger,
 // x or the weights, so that the larger is read only once, and then the other as far as needed.
 static void cut_into_tasks(const cvk_shape *s, const cvk_target *target, cvk_schedule *schedule) {
-  enum {
-    LEAST_TILES = 40,      // that pass a block of weights, to pay for fetching it from L3
-    TASKS_PER_THREAD = 4,  // so that a slow core can hand some over
-  };
-  const int64_t threads = target->threads, wanted = threads > 1 ? TASKS_PER_THREAD * threads : 1;
+  enum { LEAST_TILES = 40 };  // that pass a block of weights, to pay for fetching it from L3
+  const int64_t threads = target->threads, wanted = cvk_tasks_wanted(target);
   const int64_t tile_rows = cvk_microkernel_for(target->isa)->most_rows[schedule->vectors];
   const int64_t width = (int64_t)schedule->vectors * target->lanes;
   const int64_t tiles = cvk_ceil_div(cvk_out_pixels(s), tile_rows),
@@ -169,24 +186,33 @@ static void cut_into_tasks(const cvk_shape *s, const cvk_target *target, cvk_sch
   schedule->streams_weights =
       schedule->packed_floats > cvk_min(target->l2 / 2, tiles * tile_floats / 2);
 
-  // Weights that stream share L2 with the block that is being fetched.
+  // Weights that stream share L2 with the block that is being fetched. Several small groups make
+  // one block, so that a tile reads and writes whole pixels and not a sliver of each.
   const int64_t room = target->l2 / (schedule->streams_weights ? 4 : 2);
-  int64_t channel_blocks = cvk_ceil_div(panels, cvk_max(1, room / (width * schedule->block_terms)));
-  int64_t pixel_blocks = cvk_ceil_div(tiles, cvk_max(LEAST_TILES, target->l2 / 4 / tile_floats));
-  if (pixel_blocks == 1 && schedule->streams_weights) {
-    channel_blocks =
-        cvk_round_up(cvk_max(channel_blocks, wanted / s->groups), cvk_ceil_div(threads, s->groups));
+  const int64_t room_panels = cvk_max(1, room / (width * schedule->block_terms));
+  const bool one_block = schedule->block_terms == cvk_terms(s);
+  cvk_shares shares = {
+      .pixels = cvk_ceil_div(tiles, cvk_max(LEAST_TILES, target->l2 / 4 / tile_floats)),
+      .groups = cvk_ceil_div(s->groups, one_block ? cvk_max(1, room_panels / panels) : 1),
+      .channels = cvk_ceil_div(panels, room_panels),
+  };
+  if (shares.pixels == 1 && schedule->streams_weights) {
+    shares.groups = cvk_min(s->groups, cvk_round_up(cvk_max(shares.groups, wanted), threads));
+    shares.channels = cvk_round_up(cvk_max(shares.channels, wanted / shares.groups),
+                                   cvk_ceil_div(threads, shares.groups));
     const double work = (double)s->groups * (double)s->out_channels / (double)width;  // in panels
-    while (pixel_blocks < cvk_min(tiles, wanted) &&
-           work * (double)pixel_blocks <
-               0.9 * (double)cvk_round_up(s->groups * panels * pixel_blocks, threads))
-      pixel_blocks++;
+    while (shares.pixels < cvk_min(tiles, wanted) &&
+           work * (double)shares.pixels <
+               0.9 * (double)cvk_round_up(s->groups * panels * shares.pixels, threads))
+      shares.pixels++;
   } else {
-    pixel_blocks = cvk_min(
-        tiles, cvk_round_up(cvk_max(pixel_blocks, wanted / (s->groups * channel_blocks)), threads));
-    channel_blocks = cvk_max(channel_blocks, cvk_ceil_div(threads, s->groups * pixel_blocks));
+    shares.pixels = cvk_max(shares.pixels, wanted / (shares.groups * shares.channels));
+    shares.pixels = cvk_min(tiles, cvk_round_up(shares.pixels, threads));
+    shares.groups = cvk_clamp(cvk_ceil_div(threads, shares.pixels), shares.groups, s->groups);
+    shares.channels =
+        cvk_max(shares.channels, cvk_ceil_div(threads, shares.pixels * shares.groups));
   }
-  cvk_share_out(s, target, pixel_blocks, channel_blocks, schedule);
+  cvk_share_out(s, target, shares, schedule);
 }
 
 static void plan_blocked(const cvk_shape *s, const cvk_target *target, cvk_schedule *schedule) {

@@ -3,8 +3,8 @@
 #include "conv/blocked.h"
 #include "gemm/gradient.h"
 
-static cvk_panels gather_x(const void *context, cvk_range pixels, cvk_range terms,
-                           cvk_pack_target panels) {
+static cvk_b_block gather_x(const void *context, cvk_range pixels, cvk_range terms,
+                            cvk_pack_target panels) {
   enum { PIXELS_AT_ONCE = 16 };
   const cvk_gradient_source *source = context;
   const cvk_shape *s = source->task->shape;
@@ -29,8 +29,8 @@ static cvk_panels gather_x(const void *context, cvk_range pixels, cvk_range term
       to.data += count * to.width;
     }
   }
-  return (cvk_panels){
-      .data = panels.data, .step = panels.width, .panel_stride = panels.panel_stride};
+  return (cvk_b_block){panels.data, panels.width, panels.panel_stride,
+                       cvk_following_x(source, pixels, terms)};
 }
 
 static void plan_blocked_gradient(const cvk_shape *s, const cvk_target *target,

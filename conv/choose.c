@@ -115,11 +115,19 @@ static cvk_status take_named_strategy(cvk_plan *plan, const char *name) {
   return cvk_fail(CVK_INVALID, "strategy (%.40s) must be one of %s", name, reason.text);
 }
 
+static int64_t most_stages(const cvk_plan *plan) {
+  return cvk_plain_pass(plan) == CVK_BACKWARD_DATA ? cvk_phase_count(&plan->layer.shape) + 1 : 1;
+}
+
 static void take_cheapest_strategy(cvk_plan *plan) {
   const cvk_strategy *best = &cvk_naive;
   double least_cycles = HUGE_VAL;
   cvk_reason unused;
+  // Hundreds of phases, as under a large patch, are slow to plan and too small to run well.
+  enum { MOST_PHASES = 128 };
+  const bool plan_has_many_phases = most_stages(plan) > MOST_PHASES;
   for (size_t i = 0; i < STRATEGY_COUNT; i++) {
+    if (plan_has_many_phases && !strategies[i]->backward_data) continue;
     if (!try_strategy(plan, strategies[i], &unused)) continue;
     const double cycles = plan->cost.cycles + (plan->target.training ? plan->cost.pack_cycles : 0);
     if (cycles < least_cycles && plan->cost.error <= MOST_EXPECTED_ERROR)
@@ -142,8 +150,7 @@ cvk_status cvk_choose_strategy(cvk_plan *plan) {
   plan->target.strategy = NULL;  // the string is the caller's, and may not outlive this call
   plan->target.threads = threads_for(layer, &plan->target);
 
-  const int64_t stages = cvk_plain_pass(plan) == CVK_BACKWARD_DATA ? cvk_phase_count(layer) + 1 : 1;
-  plan->stages = cvk_allocate((size_t)stages * sizeof(cvk_stage));
+  plan->stages = cvk_allocate((size_t)most_stages(plan) * sizeof(cvk_stage));
   if (!plan->stages) return cvk_fail(CVK_NO_MEMORY, "no memory for the stages of a plan");
   if (name) return take_named_strategy(plan, name);
   take_cheapest_strategy(plan);

@@ -19,12 +19,19 @@ static cvk_column_sum bias_gradient(const cvk_plan *plan) {
   return cvk_plan_column_sum(&plan->target, dy.pixels, dy.channels, dy.pitch);
 }
 
+// In a transposed layer the caller's dy is the plain convolution's x, which no strategy sums.
+static bool tasks_sum_dy(const cvk_plan *plan) {
+  return plan->stage_count > 0 && plan->stages[0].schedule.sums_dy && !plan->layer.transposed;
+}
+
 static workspace_layout lay_out_workspace(const cvk_plan *plan) {
   workspace_layout layout;
   layout.copies = layout.bias_sums = layout.end = plan->cost.threads * plan->scratch_floats;
   if (plan->pass == CVK_BACKWARD_WEIGHTS) {
     layout.bias_sums += (plan->parts - 1) * cvk_weight_count(&plan->layer.shape);
-    layout.end = layout.bias_sums + bias_gradient(plan).scratch_floats;
+    layout.end =
+        layout.bias_sums + (tasks_sum_dy(plan) ? (plan->parts - 1) * cvk_y_of(&plan->layer).channels
+                                               : bias_gradient(plan).scratch_floats);
   }
   return layout;
 }
@@ -37,7 +44,7 @@ size_t cvk_plan_workspace_size(const cvk_plan *plan) {
 typedef struct {
   const cvk_plan *plan;
   cvk_task task;  // the fields that all tasks share
-  float *workspace, *copies;
+  float *workspace, *copies, *bias_sums;
 } plan_call;
 
 // The stages take turns, so that the phases of a gradient pass over a region of dy together.
@@ -69,6 +76,8 @@ static void run_plan_task(const void *context, int64_t index, int worker) {
   task.index %= plan->most_tasks;
   task.operand += stage->packed_offset;
   if (task.part > 0) task.result = call->copies + (task.part - 1) * cvk_weight_count(task.shape);
+  if (task.part > 0 && task.dbias)
+    task.dbias = call->bias_sums + (task.part - 1) * cvk_y_of(&plan->layer).channels;
   if (plan->scratch_floats > 0) task.scratch = call->workspace + worker * plan->scratch_floats;
   if (task.index < stage->schedule.tasks) stage->method->run(&task);
 }
@@ -83,18 +92,26 @@ static cvk_status run_plan(const cvk_plan *plan, cvk_task task, float *dbias, vo
   }
   const workspace_layout layout = lay_out_workspace(plan);
   plan_call call = {.plan = plan, .task = task};
-  if (bytes > 0)
-    call.workspace = cvk_align(workspace), call.copies = call.workspace + layout.copies;
+  if (bytes > 0) {
+    call.workspace = cvk_align(workspace);
+    call.copies = call.workspace + layout.copies,
+    call.bias_sums = call.workspace + layout.bias_sums;
+  }
+  if (tasks_sum_dy(plan)) call.task.dbias = dbias;
 
-  const int64_t tasks = plan->stage_count * plan->most_tasks * plan->parts;
+  const int64_t tasks = plan->stage_count * plan->most_tasks * plan->parts,
+                copies = plan->parts - 1;
   cvk_parallel_for(plan->cost.threads, tasks, run_plan_task, &call);
-  if (plan->parts > 1)
-    cvk_add_copies(&plan->target, call.copies, plan->parts - 1, 1,
-                   cvk_weight_count(&plan->layer.shape), task.result, 0);
-  if (dbias) {
+  if (copies > 0)
+    cvk_add_copies(&plan->target, call.copies, copies, 1, cvk_weight_count(&plan->layer.shape),
+                   task.result, 0);
+  if (copies > 0 && call.task.dbias)
+    cvk_add_copies(&plan->target, call.bias_sums, copies, 1, cvk_y_of(&plan->layer).channels, dbias,
+                   0);
+  if (dbias && !call.task.dbias) {
     const cvk_column_sum sum = bias_gradient(plan);
     cvk_sum_columns(&sum, plan->layer.transposed ? task.source : task.operand, dbias,
-                    sum.scratch_floats > 0 ? call.workspace + layout.bias_sums : NULL);
+                    call.bias_sums);
   }
   cvk_free(own);
   return CVK_OK;

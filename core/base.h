@@ -7,13 +7,24 @@
 
 // A kernel is an inline function of its tile's size. Called with constants, its loops over the
 // tile unroll completely and its arrays of sums become registers.
+// Debug and sanitizer builds go without, or instrumenting every copy would take minutes.
+#if defined(__has_feature)
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+#define CVK_PLAIN_LOOPS
+#endif
+#endif
+#if defined(CVK_PLAIN_LOOPS) || defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || \
+    !defined(__OPTIMIZE__)
+#define CVK_INLINE static inline
+#define CVK_UNROLL
+#elif defined(__clang__)
 #define CVK_INLINE static inline __attribute__((always_inline))
-#define CVK_NOINLINE static __attribute__((noinline))
-#ifdef __clang__
 #define CVK_UNROLL _Pragma("clang loop unroll(full)")
 #else
+#define CVK_INLINE static inline __attribute__((always_inline))
 #define CVK_UNROLL _Pragma("GCC unroll 32")
 #endif
+#define CVK_NOINLINE static __attribute__((noinline))
 
 // Emits no instruction, but the compiler forgets how `value` came about. In an unrolled loop this
 // keeps it from precomputing every step's addresses, for which there are too few registers.

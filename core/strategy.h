@@ -13,6 +13,7 @@ typedef struct {
   // piling up, the pixels are cut into parts: every task runs once per part, each part writes its
   // own copy of dw, and the plan adds the copies. Other passes leave this at 1.
   int64_t parts;
+  bool sums_dy;            // a weight gradient that has dy at hand also sums it into dbias
   int64_t scratch_floats;  // that one task needs
   int64_t pack_tasks, packed_floats;
 
@@ -20,7 +21,7 @@ typedef struct {
   int variant;  // copied from the strategy before planning
   int vectors;  // across its register tile
   bool streams_weights, transforms_late;
-  int64_t channel_shares;
+  int64_t group_shares, channel_shares;
   int64_t block_pixels, block_channels, block_terms, block_inner;
 
   // The model, summed over all tasks; see core/cost.h.
@@ -45,6 +46,7 @@ typedef struct {
   const float *source;   //   x            dy                 x
   const float *operand;  //   the packed weights              dy
   float *result;         //   y            dx                 this part's dw
+  float *dbias;          // this part's, if it is wanted and the schedule sums_dy; otherwise NULL
   cvk_fusion fusion;
   float *scratch;  // this task's alone; starts on a cache line
 } cvk_task;
@@ -98,6 +100,11 @@ __attribute__((format(printf, 2, 3))) bool cvk_decline(cvk_reason *needs, const 
 
 // Writes the extents of the caller's axes as "5x5", for a reason. `field` is an offsetof(cvk_axis).
 const char *cvk_extents_text(const cvk_shape *shape, size_t field, char text[static 64]);
+
+// Where tasks cost nothing extra, each thread gets several, so that a slow core can hand some over.
+static inline int64_t cvk_tasks_wanted(const cvk_target *target) {
+  return target->threads > 1 ? 4 * (int64_t)target->threads : 1;
+}
 
 // The parts for a weight gradient with `tasks` tasks a part, which adds `blocks` blocks of pixels
 // into each element of a dw of `floats` floats.

@@ -21,8 +21,14 @@ void cvk_multiply_block(const cvk_block_product *p) {
   strip.a_step = p->a.step, strip.b = p->b, strip.columns = p->columns;
   strip.segments = &whole_sum, strip.segment_count = 1;
   strip.store = p->store, strip.next_out = height * p->c_pitch;
-  strip.prefetch = p->next ? cvk_prefetch_over(p->next, p->next_floats, tiles, panels, p->terms)
-                           : prefetch_of_rows(p, height + 1, panels);
+
+  // The tiles are shared between the two spans by their sizes.
+  const int64_t next_floats = p->next[0].floats + p->next[1].floats;
+  const int64_t first_tiles =
+      p->next[1].floats == 0 ? tiles : (tiles - 1) * p->next[0].floats / next_floats + 1;
+  strip.prefetch = next_floats > 0 ? cvk_prefetch_over(p->next[0].data, p->next[0].floats,
+                                                       first_tiles, panels, p->terms)
+                                   : prefetch_of_rows(p, height + 1, panels);
 
   int64_t row = 0, panel = 0, row_in_panel = 0;
   for (int64_t tile = 0; tile < tiles; tile++) {
@@ -33,10 +39,13 @@ void cvk_multiply_block(const cvk_block_product *p) {
       strip.to.out[r] = p->c + row * p->c_pitch;
       if (p->store.adds) strip.to.addend[r] = p->addend + row * p->addend_pitch;
     }
-    if (!p->next && p->a.panel_rows == 0)
+    if (tile == first_tiles)
+      strip.prefetch =
+          cvk_prefetch_over(p->next[1].data, p->next[1].floats, tiles - tile, panels, p->terms);
+    if (next_floats == 0 && p->a.panel_rows == 0)
       strip.prefetch.first =
           (uintptr_t)p->a.data + (uintptr_t)(row * p->a.row_stride) * sizeof(float);
     kernel->multiply(&strip);
-    if (p->next) cvk_prefetch_onward(&strip.prefetch, panels);
+    if (next_floats > 0) cvk_prefetch_onward(&strip.prefetch, panels);
   }
 }

@@ -12,6 +12,11 @@ typedef struct {
 } cvk_rows;
 
 typedef struct {
+  const float *data;
+  int64_t floats;
+} cvk_span;
+
+typedef struct {
   const cvk_microkernel *kernel;
   int64_t rows, columns, terms;
   cvk_rows a;
@@ -20,9 +25,9 @@ typedef struct {
   float *c;
   const float *addend;
   int64_t c_pitch, addend_pitch;
-  // What the caller will need next, to be fetched meanwhile. Without it, A is fetched a tile ahead.
-  const float *next;
-  int64_t next_floats;
+  // Memory that the caller will need next, to be fetched meanwhile. If there is none, A is fetched
+  // a tile ahead.
+  cvk_span next[2];
 } cvk_block_product;
 
 void cvk_multiply_block(const cvk_block_product *product);

@@ -10,15 +10,23 @@
 #include "gemm/gemm.h"
 
 #include "core/threads.h"
+#include "gemm/sum.h"
 
-// A that is transposed is packed too, some rows at a time, in panels about as high as a tile.
-enum { A_BLOCK_ROWS = 96, A_PANEL_ROWS = 8 };
+// A that is transposed is packed too, block_inner rows at a time, in panels about as high as a
+// tile.
+enum { A_PANEL_ROWS = 8, A_BLOCK_ROWS = 144 };
 
 static bool packs_a(const cvk_gemm *gemm) { return gemm->a.column_stride != 1; }
 
-// The source may lay B out in rows that it pads by up to two lines.
+// Panels are a line longer than their contents, or packing would write them all to one cache set.
+static int64_t panel_floats(int64_t width, int64_t terms) {
+  return width * terms + CVK_LINE_FLOATS;
+}
+
+// There is room for that, and for a source that lays B out in rows padded by up to two lines.
 static int64_t b_block_floats(const cvk_schedule *s) {
-  return s->block_terms * (cvk_round_up(s->block_channels, CVK_LINE_FLOATS) + 2 * CVK_LINE_FLOATS);
+  return (s->block_terms + 4) *
+         (cvk_round_up(s->block_channels, CVK_LINE_FLOATS) + 2 * CVK_LINE_FLOATS);
 }
 
 static cvk_rows rows_of_a(const cvk_gemm *gemm, const cvk_task *task, cvk_range rows,
@@ -26,9 +34,14 @@ static cvk_rows rows_of_a(const cvk_gemm *gemm, const cvk_task *task, cvk_range 
   const cvk_matrix a = cvk_matrix_from(gemm->a, rows.begin, terms.begin);
   if (!packs_a(gemm)) return (cvk_rows){.data = a.data, .row_stride = a.row_stride, .step = 1};
   const cvk_pack_target to = {task->scratch + b_block_floats(task->schedule), A_PANEL_ROWS,
-                              A_PANEL_ROWS * cvk_length(terms)};
+                              panel_floats(A_PANEL_ROWS, cvk_length(terms))};
   cvk_packer_for(task->isa)->pack(cvk_transposed(a), cvk_length(terms), cvk_length(rows), to);
   return (cvk_rows){to.data, 1, A_PANEL_ROWS, A_PANEL_ROWS, to.panel_stride};
+}
+
+static cvk_span share_of_span(cvk_span span, int64_t shares, int64_t index) {
+  const cvk_range share = cvk_share(span.floats, shares, index);
+  return span.data ? (cvk_span){span.data + share.begin, cvk_length(share)} : span;
 }
 
 void cvk_run_gemm(const cvk_gemm *gemm, const cvk_task *task) {
@@ -40,30 +53,39 @@ void cvk_run_gemm(const cvk_gemm *gemm, const cvk_task *task) {
   const cvk_range part = cvk_share(gemm->k, s->parts, task->part);
   const int64_t block_terms = cvk_even_block(cvk_length(part), s->block_terms, CVK_STEPS);
   const int64_t width = (int64_t)s->vectors * kernel->lanes;
-  const int64_t block_rows = packs_a(gemm) ? A_BLOCK_ROWS : gemm->m;
+  const int64_t block_rows = cvk_even_block(cvk_length(all_rows), s->block_inner, 3 * A_PANEL_ROWS),
+                row_blocks = cvk_ceil_div(cvk_length(all_rows), block_rows);
 
   for (int64_t term = part.begin; term < part.end; term += block_terms) {
     const cvk_range terms = {term, cvk_min(part.end, term + block_terms)};
     const float beta = term == part.begin ? gemm->beta : 1;
-    const cvk_pack_target scratch = {task->scratch, width, width * cvk_length(terms)};
+    const cvk_pack_target scratch = {task->scratch, width, panel_floats(width, cvk_length(terms))};
+    const cvk_b_block b = gemm->b(gemm->b_context, terms, columns, scratch);
+    const cvk_span next_a = cvk_following_rows(gemm->a.data, gemm->a.column_stride, gemm->k, terms,
+                                               cvk_length(all_rows));
     cvk_block_product product = {
         .kernel = kernel,
         .columns = cvk_length(columns),
         .terms = cvk_length(terms),
-        .b = gemm->b(gemm->b_context, terms, columns, scratch),
-        .store = {.scales = gemm->alpha != 1,
-                  .scale = gemm->alpha,
-                  .adds = beta != 0,
-                  .addend_scale = beta},
+        .b = {b.data, s->vectors, b.step, b.panel_stride},
+        .store = cvk_gemm_store(gemm->alpha, beta),
         .c_pitch = gemm->c_pitch,
         .addend_pitch = gemm->c_pitch,
     };
-    product.b.vectors = s->vectors;
-    for (int64_t row = all_rows.begin; row < all_rows.end; row += block_rows) {
-      const cvk_range rows = {row, cvk_min(all_rows.end, row + block_rows)};
+    for (int64_t i = 0; i < row_blocks; i++) {
+      const cvk_range rows = cvk_overlap(
+          all_rows,
+          (cvk_range){all_rows.begin + i * block_rows, all_rows.begin + (i + 1) * block_rows});
       product.rows = cvk_length(rows);
       product.a = rows_of_a(gemm, task, rows, terms);
-      product.addend = product.c = gemm->c + row * gemm->c_pitch + columns.begin;
+      product.addend = product.c = gemm->c + rows.begin * gemm->c_pitch + columns.begin;
+      if (packs_a(gemm))
+        product.next[0] = share_of_span(next_a, row_blocks, i),
+        product.next[1] = share_of_span(b.next, row_blocks, i);
+      if (gemm->a_sums && columns.begin == 0)
+        cvk_add_rows_for(task->isa)(cvk_matrix_from(gemm->a, rows.begin, term).data, product.terms,
+                                    gemm->a.column_stride, product.rows, term > part.begin,
+                                    gemm->a_sums + rows.begin);
       cvk_multiply_block(&product);
     }
   }
@@ -93,6 +115,17 @@ static double cost_gemm(const cvk_gemm *gemm, int64_t count, const cvk_target *t
          (s->parts > 1 ? cvk_parallel_cycles(target->threads, 2, 0) : 0);
 }
 
+// Long blocks of terms visit C least often, and a tile of A may take half of L1. When A is packed,
+// L2 must also hold a block of that and the rows that are being fetched, which matter until C is
+// the larger stream. And B that a single tile reads in place is a stream for each of its rows.
+static int64_t most_block_terms(const cvk_gemm *gemm, const cvk_target *target) {
+  enum { MOST_STREAMS = 16 };
+  const int64_t longest = target->l1 / 2 / CVK_MOST_ROWS;
+  if (packs_a(gemm))
+    return gemm->n >= 2 * longest && gemm->m * gemm->n > target->l2 ? longest / 2 : longest / 4;
+  return gemm->m <= CVK_FEW_ROWS && gemm->n > longest ? MOST_STREAMS : longest;
+}
+
 // Threads can split the columns, which reads A again; the rows, which packs B again; or the terms,
 // which needs copies of C. Every mixture in powers of two is costed.
 void cvk_plan_gemm(const cvk_gemm *gemm, int64_t count, const cvk_target *target,
@@ -101,8 +134,9 @@ void cvk_plan_gemm(const cvk_gemm *gemm, int64_t count, const cvk_target *target
   cvk_schedule s = {.vectors = cvk_best_vectors(kernel, gemm->n)};
   const int64_t width = (int64_t)s.vectors * kernel->lanes,
                 tile_rows = kernel->most_rows[s.vectors];
-  // A tile of A takes a quarter of L1, and the block of B half of L2.
-  s.block_terms = cvk_even_block(gemm->k, target->l1 / 4 / CVK_MOST_ROWS, CVK_STEPS);
+  s.block_terms = cvk_even_block(gemm->k, most_block_terms(gemm, target), CVK_STEPS);
+  s.block_inner = packs_a(gemm) ? A_BLOCK_ROWS : cvk_round_up(gemm->m, 3 * A_PANEL_ROWS);
+  // The block of B takes half of L2.
   const int64_t widest = cvk_max(width, target->l2 / 2 / s.block_terms / width * width);
   const int64_t term_blocks = cvk_ceil_div(gemm->k, s.block_terms);
 
@@ -115,11 +149,13 @@ void cvk_plan_gemm(const cvk_gemm *gemm, int64_t count, const cvk_target *target
       s.block_pixels = cvk_min(gemm->m, cvk_round_up(cvk_ceil_div(gemm->m, row_blocks), tile_rows));
       s.block_channels =
           cvk_min(gemm->n, cvk_round_up(cvk_ceil_div(gemm->n, column_blocks), width));
-      const double cycles = cost_gemm(gemm, count, target, &s);
+      const double cycles = cost_gemm(gemm, count, target, &s) - (row_blocks > 1) * TUNE(25, 0);
       if (cycles < least) least = cycles, *schedule = s;
     }
   }
   schedule->block_channels = cvk_round_up(schedule->block_channels, width);
   schedule->scratch_floats =
-      b_block_floats(schedule) + (packs_a(gemm) ? A_BLOCK_ROWS * s.block_terms : 0);
+      b_block_floats(schedule) +
+      (packs_a(gemm) ? s.block_inner / A_PANEL_ROWS * panel_floats(A_PANEL_ROWS, s.block_terms)
+                     : 0);
 }

@@ -5,10 +5,27 @@
 #include "gemm/block.h"
 #include "gemm/pack.h"
 
-// Delivers a block of B as panels: packed into `scratch`, which has the width and the room for it,
-// or where it lies. This is how a convolution supplies a B that exists nowhere as a matrix.
-typedef cvk_panels cvk_b_source(const void *context, cvk_range terms, cvk_range columns,
-                                cvk_pack_target scratch);
+// A block of B as the microkernel will read it, and the memory that the next block of terms will
+// come from, if that is known and worth fetching ahead.
+typedef struct {
+  const float *data;
+  int64_t step, panel_stride;
+  cvk_span next;
+} cvk_b_block;
+
+// Delivers a block of B: packed into `scratch`, which has the width and the room for it, or where
+// it lies. This is how a convolution supplies a B that exists nowhere as a matrix.
+typedef cvk_b_block cvk_b_source(const void *context, cvk_range terms, cvk_range columns,
+                                 cvk_pack_target scratch);
+
+// The span of the block that follows `terms` in a matrix of `k` rows, `pitch` floats apart, of
+// which `columns` are used. It is empty unless they are most of each row.
+static inline cvk_span cvk_following_rows(const float *data, int64_t pitch, int64_t k,
+                                          cvk_range terms, int64_t columns) {
+  const int64_t rows = cvk_min(cvk_length(terms), k - terms.end);
+  if (rows == 0 || 2 * columns < pitch) return (cvk_span){NULL, 0};
+  return (cvk_span){data + terms.end * pitch, rows * pitch};
+}
 
 // C = alpha * A * B + beta * C, with C m x n, and k terms in each sum. No size is 0.
 typedef struct {
@@ -19,7 +36,14 @@ typedef struct {
   const void *b_context;
   float *c;
   int64_t c_pitch;
+  float *a_sums;  // if not NULL, gets the sum of each row of A, whose columns must be contiguous
 } cvk_gemm;
+
+enum { CVK_FEW_ROWS = 4 };  // of A, which make one tile of any width
+
+static inline cvk_store cvk_gemm_store(float alpha, float beta) {
+  return (cvk_store){.scales = alpha != 1, .scale = alpha, .adds = beta != 0, .addend_scale = beta};
+}
 
 // Schedules `count` such products. Only the sizes and A's strides matter.
 void cvk_plan_gemm(const cvk_gemm *gemm, int64_t count, const cvk_target *target,

@@ -15,7 +15,20 @@ static cvk_gemm gradient_gemm(const cvk_shape *s) {
 void cvk_plan_gradient_gemm(const cvk_shape *s, const cvk_target *target, cvk_schedule *schedule) {
   const cvk_gemm gemm = gradient_gemm(s);
   cvk_plan_gemm(&gemm, s->groups, target, schedule);
+  schedule->sums_dy = true;
   schedule->cycles = cvk_cycles_with_memory(schedule->cycles, s, schedule);
+}
+
+// About the pixels of x that lie at the same place in the batch as those outputs do.
+cvk_span cvk_following_x(const cvk_gradient_source *source, cvk_range pixels, cvk_range terms) {
+  const cvk_shape *s = source->task->shape;
+  const double inputs_per_output = (double)s->in_image / (double)s->out_image;
+  const cvk_range inputs = {
+      (int64_t)((double)pixels.begin * inputs_per_output),
+      cvk_min(cvk_in_pixels(s), (int64_t)((double)pixels.end * inputs_per_output))};
+  const int64_t used = (int64_t)((double)cvk_length(terms) / inputs_per_output);
+  return cvk_following_rows(source->x, s->in_pitch, cvk_in_pixels(s), inputs,
+                            cvk_min(used, s->in_channels));
 }
 
 void cvk_run_gradient_gemm(const cvk_task *task, cvk_b_source *unrolled_x) {
@@ -27,6 +40,7 @@ void cvk_run_gradient_gemm(const cvk_task *task, cvk_b_source *unrolled_x) {
   gemm.a.data = task->operand + group * s->out_channels;
   gemm.b = unrolled_x, gemm.b_context = &source;
   gemm.c = task->result + group * s->w_group;
+  gemm.a_sums = task->dbias ? task->dbias + group * s->out_channels : NULL;
   cvk_task of_group = *task;
   of_group.index %= tasks_per_group;
   cvk_run_gemm(&gemm, &of_group);

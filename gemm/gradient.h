@@ -13,6 +13,9 @@ typedef struct {
   const float *x;  // the group's first channel of pixel 0
 } cvk_gradient_source;
 
+// What a source will read for the block of pixels after this one.
+cvk_span cvk_following_x(const cvk_gradient_source *source, cvk_range pixels, cvk_range terms);
+
 void cvk_plan_gradient_gemm(const cvk_shape *shape, const cvk_target *target,
                             cvk_schedule *schedule);
 void cvk_run_gradient_gemm(const cvk_task *task, cvk_b_source *unrolled_x);

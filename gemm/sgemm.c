@@ -4,7 +4,7 @@
 #include "core/error.h"
 #include "core/memory.h"
 #include "core/threads.h"
-#include "gemm/gemm.h"
+#include "gemm/dot.h"
 #include "gemm/sum.h"
 
 typedef struct {
@@ -15,17 +15,24 @@ typedef struct {
   float *scratch, *copies;
 } sgemm_call;
 
-// B stays where it lies if its rows are whole vectors and so close together that they stream.
-static cvk_panels panels_of_b(const void *context, cvk_range terms, cvk_range columns,
-                              cvk_pack_target scratch) {
+// B can stay where it lies if its rows are whole vectors, and either so close together that they
+// stream or used by a single tile of A.
+static bool reads_b_in_place(const sgemm_call *call, int64_t terms, int64_t columns) {
+  return call->b.column_stride == 1 && (columns & (call->target.lanes - 1)) == 0 &&
+         (terms * call->b.row_stride <= call->target.l1 || call->gemm.m <= CVK_FEW_ROWS);
+}
+
+static cvk_b_block panels_of_b(const void *context, cvk_range terms, cvk_range columns,
+                               cvk_pack_target scratch) {
   const sgemm_call *call = context;
   const cvk_matrix b = cvk_matrix_from(call->b, terms.begin, columns.begin);
-  if (b.column_stride == 1 && cvk_length(columns) % call->target.lanes == 0 &&
-      cvk_length(terms) * b.row_stride <= call->target.l1)
-    return (cvk_panels){.data = b.data, .step = b.row_stride, .panel_stride = scratch.width};
+  const bool rows_adjoin = b.column_stride == 1;
+  const cvk_span next = cvk_following_rows(call->b.data, b.row_stride, call->gemm.k, terms,
+                                           rows_adjoin ? cvk_length(columns) : 0);
+  if (reads_b_in_place(call, cvk_length(terms), cvk_length(columns)))
+    return (cvk_b_block){b.data, b.row_stride, scratch.width, next};
   cvk_packer_for(call->target.isa)->pack(b, cvk_length(terms), cvk_length(columns), scratch);
-  return (cvk_panels){
-      .data = scratch.data, .step = scratch.width, .panel_stride = scratch.panel_stride};
+  return (cvk_b_block){scratch.data, scratch.width, scratch.panel_stride, next};
 }
 
 static void run_sgemm_task(const void *context, int64_t index, int worker) {
@@ -43,12 +50,29 @@ static void run_sgemm_task(const void *context, int64_t index, int worker) {
   cvk_run_gemm(&gemm, &task);
 }
 
-static cvk_status multiply_matrices(sgemm_call *call) {
+// A product that fits L1 takes less time than planning it would.
+static void multiply_in_place(const sgemm_call *call) {
+  const cvk_gemm *g = &call->gemm;
+  const cvk_microkernel *kernel = cvk_microkernel_for(call->target.isa);
+  const int vectors = cvk_best_vectors(kernel, g->n);
+  cvk_multiply_block(&(const cvk_block_product){
+      .kernel = kernel,
+      .rows = g->m,
+      .columns = g->n,
+      .terms = g->k,
+      .a = {.data = g->a.data, .row_stride = g->a.row_stride, .step = g->a.column_stride},
+      .b = {call->b.data, vectors, call->b.row_stride, (int64_t)vectors * kernel->lanes},
+      .store = cvk_gemm_store(g->alpha, g->beta),
+      .c = g->c,
+      .addend = g->c,
+      .c_pitch = g->c_pitch,
+      .addend_pitch = g->c_pitch,
+  });
+}
+
+static cvk_status multiply_by_blocks(sgemm_call *call) {
   const cvk_gemm *gemm = &call->gemm;
-  cvk_target *target = &call->target;
-  const double m = (double)gemm->m, n = (double)gemm->n, k = (double)gemm->k;
-  const double cycles = m * n * k / (2 * target->lanes) + (m + n) * k / CVK_L3_FLOATS_PER_CYCLE;
-  target->threads = cvk_threads_worthwhile(target->threads, cycles);
+  const cvk_target *target = &call->target;
   cvk_schedule *schedule = &call->schedule;
   cvk_plan_gemm(gemm, 1, target, schedule);
 
@@ -63,6 +87,22 @@ static cvk_status multiply_matrices(sgemm_call *call) {
   if (copies > 0)
     cvk_add_copies(target, call->copies, copies, gemm->m, gemm->n, gemm->c, gemm->c_pitch);
   cvk_free(call->scratch);
+  return CVK_OK;
+}
+
+static cvk_status multiply_matrices(sgemm_call *call) {
+  const cvk_gemm *gemm = &call->gemm;
+  cvk_target *target = &call->target;
+  const double m = (double)gemm->m, n = (double)gemm->n, k = (double)gemm->k;
+  const double cycles = m * n * k / (2 * target->lanes) + (m + n) * k / CVK_L3_FLOATS_PER_CYCLE;
+  target->threads = cvk_threads_worthwhile(target->threads, cycles);
+  if (cvk_dots_pay(gemm, call->b, target))
+    cvk_multiply_by_dots(gemm, call->b, target);
+  else if (target->threads == 1 && gemm->k * gemm->n <= target->l1 &&
+           reads_b_in_place(call, gemm->k, gemm->n))
+    multiply_in_place(call);
+  else
+    return multiply_by_blocks(call);
   return CVK_OK;
 }
 
@@ -114,7 +154,7 @@ cvk_status cvk_sgemm_with(const cvk_options *options, bool trans_a, bool trans_b
   call.b = trans_b ? cvk_transposed(b_stored) : b_stored;
   call.gemm =
       (cvk_gemm){m,           n,     k, alpha, beta, trans_a ? cvk_transposed(a_stored) : a_stored,
-                 panels_of_b, &call, c, ldc};
+                 panels_of_b, &call, c, ldc,   NULL};
   if (multiplies) return multiply_matrices(&call);
   if (writes) scale_c(&call.gemm);
   return CVK_OK;

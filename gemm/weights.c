@@ -72,15 +72,17 @@ void cvk_pack_weights(const cvk_task *task) {
   }
 }
 
-void cvk_share_out(const cvk_shape *s, const cvk_target *target, int64_t pixel_shares,
-                   int64_t channel_shares, cvk_schedule *schedule) {
+void cvk_share_out(const cvk_shape *s, const cvk_target *target, cvk_shares shares,
+                   cvk_schedule *schedule) {
   const int64_t rows = cvk_microkernel_for(target->isa)->most_rows[schedule->vectors];
   const int64_t width = (int64_t)schedule->vectors * target->lanes;
   const int64_t tiles = cvk_ceil_div(cvk_out_pixels(s), rows),
                 panels = cvk_ceil_div(s->out_channels, width);
-  pixel_shares = cvk_min(pixel_shares, tiles), channel_shares = cvk_min(channel_shares, panels);
+  const int64_t pixel_shares = cvk_min(shares.pixels, tiles),
+                channel_shares = cvk_min(shares.channels, panels);
+  schedule->group_shares = shares.groups;
   schedule->channel_shares = channel_shares;
-  schedule->tasks = pixel_shares * s->groups * channel_shares;
+  schedule->tasks = pixel_shares * shares.groups * channel_shares;
   schedule->block_pixels = cvk_min(cvk_out_pixels(s), cvk_ceil_div(tiles, pixel_shares) * rows);
   schedule->block_channels = cvk_ceil_div(panels, channel_shares) * width;
   if (schedule->packed_floats > target->l2 / 2)
@@ -91,10 +93,10 @@ cvk_weight_task cvk_share_of_task(const cvk_task *task) {
   const cvk_shape *s = task->shape;
   const cvk_schedule *schedule = task->schedule;
   const int64_t rows = cvk_microkernel_for(task->isa)->most_rows[schedule->vectors];
-  const int64_t weight_shares = s->groups * schedule->channel_shares,
+  const int64_t weight_shares = schedule->group_shares * schedule->channel_shares,
                 share = task->index % weight_shares;
   return (cvk_weight_task){
-      .group = share / schedule->channel_shares,
+      .groups = cvk_share(s->groups, schedule->group_shares, share / schedule->channel_shares),
       .pixels = cvk_share_in_units(cvk_out_pixels(s), rows, schedule->tasks / weight_shares,
                                    task->index / weight_shares),
       .channels = cvk_share_in_units(s->out_channels, panel_width(task), schedule->channel_shares,

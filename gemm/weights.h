@@ -18,16 +18,19 @@ void cvk_pack_weights(const cvk_task *task);
 cvk_panels cvk_packed_weights(const cvk_task *task, int64_t group, cvk_range terms,
                               int64_t channel);
 
-// A task takes a share of the pixels and a block of one group's channels. The blocks of weights run
-// fastest, so that a thread's next task finds the same pixels in its cache.
+// The work is dealt out in whole tiles, groups and panels, and a task gets one share of each. The
+// weights run fastest, so that a thread's next task finds the same pixels in its cache.
 typedef struct {
-  int64_t group;
-  cvk_range pixels, channels;
+  int64_t pixels, groups, channels;
+} cvk_shares;
+
+typedef struct {
+  cvk_range pixels, groups, channels;
 } cvk_weight_task;
 
-// Sets the tasks, in whole tiles and panels, and the largest block_pixels and block_channels.
-void cvk_share_out(const cvk_shape *shape, const cvk_target *target, int64_t pixel_shares,
-                   int64_t channel_shares, cvk_schedule *schedule);
+// Sets the tasks, and the largest block_pixels and block_channels.
+void cvk_share_out(const cvk_shape *shape, const cvk_target *target, cvk_shares shares,
+                   cvk_schedule *schedule);
 cvk_weight_task cvk_share_of_task(const cvk_task *task);
 
 // The store for one block of a sum: the first adds the bias and the residual, the others add to

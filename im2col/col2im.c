@@ -163,7 +163,13 @@ static void plan_col2im(const cvk_shape *s, const cvk_target *target, cvk_schedu
   schedule->cycles =
       cvk_cycles_with_memory(overlap * (double)schedule->tasks * products, s, schedule) +
       2 * cvk_unroll_cycles(s, target) + cvk_in_floats(s) / CVK_L3_FLOATS_PER_CYCLE;
-  schedule->error = hypot(schedule->error, cvk_sum_error(cvk_taps(s), cvk_taps(s)));
+  int64_t additions = 1;  // to one input, at most
+  for (int a = 0; a < CVK_AXES; a++)
+    additions *=
+        cvk_min(s->axes[a].output,
+                cvk_ceil_div(s->axes[a].kernel * cvk_gcd(s->axes[a].stride, s->axes[a].dilation),
+                             s->axes[a].stride));
+  schedule->error = hypot(schedule->error, cvk_sum_error(additions, additions));
 }
 
 const cvk_method cvk_col2im = {plan_col2im, pack_for_col2im, col2im_backward_data};

@@ -14,14 +14,14 @@ static void im2col_forward(const cvk_task *task) {
   const cvk_shape *s = task->shape;
   const cvk_schedule *schedule = task->schedule;
   const cvk_weight_task share = cvk_share_of_task(task);
-  const int64_t channel = share.group * s->out_channels + share.channels.begin;
+  const int64_t channel = share.groups.begin * s->out_channels + share.channels.begin;
   cvk_unrolled unrolled = {
       .shape = s, .isa = task->isa, .pixels = share.pixels, .data = task->scratch};
 
   for (int64_t i = 0; i * schedule->block_terms < cvk_terms(s); i++) {
     unrolled.terms = cvk_block(cvk_terms(s), schedule->block_terms, i);
     unrolled.pitch = cvk_unrolled_pitch(cvk_length(unrolled.terms));
-    cvk_unroll(&unrolled, task->source + share.group * s->in_channels);
+    cvk_unroll(&unrolled, task->source + share.groups.begin * s->in_channels);
 
     for (int64_t done = 0; done < cvk_length(share.channels); done += schedule->block_inner) {
       const cvk_block_store store = cvk_store_for_terms(task, unrolled.terms, channel + done);
@@ -31,15 +31,16 @@ static void im2col_forward(const cvk_task *task) {
           .columns = cvk_min(schedule->block_inner, cvk_length(share.channels) - done),
           .terms = cvk_length(unrolled.terms),
           .a = {.data = unrolled.data, .row_stride = unrolled.pitch, .step = 1},
-          .b = cvk_packed_weights(task, share.group, unrolled.terms, share.channels.begin + done),
+          .b = cvk_packed_weights(task, share.groups.begin, unrolled.terms,
+                                  share.channels.begin + done),
           .store = store.store,
           .c = task->result + share.pixels.begin * s->out_pitch + channel + done,
           .c_pitch = s->out_pitch,
           .addend = store.addend ? store.addend + share.pixels.begin * store.addend_pitch : NULL,
           .addend_pitch = store.addend_pitch,
       };
-      product.next_floats = product.columns * product.terms;
-      product.next = product.b.data + product.next_floats;
+      const int64_t floats = product.columns * product.terms;
+      product.next[0] = (cvk_span){product.b.data + floats, floats};
       cvk_multiply_block(&product);
     }
   }
@@ -59,7 +60,9 @@ static void plan_im2col_forward(const cvk_shape *s, const cvk_target *target,
   const int64_t wanted = cvk_ceil_div(target->threads, s->groups);
   if (pixel_blocks >= wanted || s->out_channels < pixels)
     pixel_blocks = cvk_min(pixels, cvk_round_up(pixel_blocks, wanted));
-  cvk_share_out(s, target, pixel_blocks, cvk_ceil_div(wanted, pixel_blocks), schedule);
+  cvk_share_out(s, target,
+                (cvk_shares){pixel_blocks, s->groups, cvk_ceil_div(wanted, pixel_blocks)},
+                schedule);
   schedule->block_inner =
       cvk_even_block(schedule->block_channels, target->l2 / 4 / schedule->block_terms, width);
   schedule->scratch_floats = schedule->block_pixels * pitch;
@@ -78,8 +81,8 @@ static void plan_im2col_forward(const cvk_shape *s, const cvk_target *target,
 }
 
 // The block is B as it stands: its rows are contiguous, and its pitch suits the cache.
-static cvk_panels unrolled_x(const void *context, cvk_range pixels, cvk_range terms,
-                             cvk_pack_target scratch) {
+static cvk_b_block unrolled_x(const void *context, cvk_range pixels, cvk_range terms,
+                              cvk_pack_target scratch) {
   const cvk_gradient_source *source = context;
   const cvk_unrolled block = {source->task->shape,
                               source->task->isa,
@@ -88,7 +91,8 @@ static cvk_panels unrolled_x(const void *context, cvk_range pixels, cvk_range te
                               scratch.data,
                               cvk_unrolled_pitch(cvk_length(terms))};
   cvk_unroll(&block, source->x);
-  return (cvk_panels){.data = block.data, .step = block.pitch, .panel_stride = scratch.width};
+  return (cvk_b_block){block.data, block.pitch, scratch.width,
+                       cvk_following_x(source, pixels, terms)};
 }
 
 static void im2col_backward_weights(const cvk_task *task) {

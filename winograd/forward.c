@@ -70,23 +70,23 @@ static void multiply_planes(const tile_block *block, cvk_range chunk) {
       .columns = cvk_round_up(cvk_length(chunk), cvk_isa_lanes(task->isa)),
       .a = {.data = block->v, .row_stride = v_pitch(schedule), .step = 1},
       .c_pitch = schedule->block_inner,
-      .next_floats = block_floats / tiling->planes,
+
   };
   for (int64_t i = 0; i < block->term_blocks; i++, packed += block_floats) {
     product.terms = cvk_length(cvk_term_block_at(tiling, schedule->block_terms, i).channels);
     product.b = (cvk_panels){packed, schedule->vectors, width, width * product.terms};
-    product.next = packed + u_plane;
+    product.next[0] = (cvk_span){packed + u_plane, block_floats / tiling->planes};
     if (schedule->transforms_late) {
       const int64_t floats = cvk_round_up(cvk_length(chunk), width) * product.terms;
       cvk_transform_taps(tiling, task->isa, packed, u_plane, floats, block->u, u_plane);
-      product.b.data = block->u, product.next = packed + block_floats;
+      product.b.data = block->u, product.next[0].data = packed + block_floats;
     }
     for (int plane = 0; plane < tiling->planes; plane++) {
       product.c = block->m + plane * m_plane_floats(schedule);
       if (i > 0) cvk_add_to_c(&product);
       cvk_multiply_block(&product);
       product.a.data += v_plane_floats(schedule), product.b.data += u_plane;
-      product.next += product.next_floats;
+      product.next[0].data += product.next[0].floats;
     }
   }
 }

@@ -96,13 +96,13 @@ static void sum_over_tiles(const gradient_block *block, const float *d, int64_t 
       .b = {block->v, schedule->vectors, width, width * count},
       .c = block->m,
       .c_pitch = schedule->block_terms,
-      .next_floats = d_plane(schedule),
+
   };
   for (int plane = 0; plane < block->tiling.planes; plane++) {
-    product.next = product.a.data + d_plane(schedule);
+    product.next[0] = (cvk_span){product.a.data + d_plane(schedule), d_plane(schedule)};
     cvk_multiply_block(&product);
-    product.a.data = product.next, product.b.data += v_plane(schedule),
-    product.c += m_plane(schedule);
+    product.a.data += d_plane(schedule), product.b.data += v_plane(schedule),
+        product.c += m_plane(schedule);
   }
 }
 
@@ -227,7 +227,7 @@ void cvk_plan_winograd_gradient(const cvk_shape *shape, const cvk_target *target
   const int64_t width = (int64_t)s.vectors * kernel->lanes;
   s.block_terms = cvk_even_block(shape->in_channels, 64, width);
   s.block_inner = cvk_even_block(shape->out_channels, 48, D_PANEL);
-  const int64_t most_tiles = TUNE(15, 128), term_blocks = cvk_term_blocks(&t, s.block_terms);
+  const int64_t most_tiles = 128, term_blocks = cvk_term_blocks(&t, s.block_terms);
   const int64_t strips = cvk_ceil_div(shape->out_channels, s.block_inner);
 
   double least = HUGE_VAL;

@@ -58,4 +58,9 @@ CVK_INLINE void vec_transpose(vec v[LANES]) {
   }
 }
 
+CVK_INLINE void vec_sum_four(const vec *v, float *sums) {
+  const vec halves = _mm256_hadd_ps(_mm256_hadd_ps(v[0], v[1]), _mm256_hadd_ps(v[2], v[3]));
+  _mm_storeu_ps(sums, _mm_add_ps(_mm256_castps256_ps128(halves), _mm256_extractf128_ps(halves, 1)));
+}
+
 #include "core/simd/common.h"

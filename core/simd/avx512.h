@@ -63,4 +63,13 @@ CVK_INLINE void vec_transpose(vec v[LANES]) {
   }
 }
 
+// Sums within each quarter of a vector first, and then the quarters.
+CVK_INLINE void vec_sum_four(const vec *v, float *sums) {
+  const vec a = vec_add(_mm512_unpacklo_ps(v[0], v[1]), _mm512_unpackhi_ps(v[0], v[1]));
+  const vec b = vec_add(_mm512_unpacklo_ps(v[2], v[3]), _mm512_unpackhi_ps(v[2], v[3]));
+  const vec quarters = vec_add(_mm512_shuffle_ps(a, b, 0x44), _mm512_shuffle_ps(a, b, 0xee));
+  const vec halves = vec_add(quarters, _mm512_shuffle_f32x4(quarters, quarters, 0x4e));
+  vec_store_part(sums, vec_add(halves, _mm512_shuffle_f32x4(halves, halves, 0xb1)), 4);
+}
+
 #include "core/simd/common.h"

@@ -40,4 +40,8 @@ CVK_INLINE void vec_transpose(vec v[LANES]) {
   v[2] = vzip1q_f32(c, d), v[3] = vzip2q_f32(c, d);
 }
 
+CVK_INLINE void vec_sum_four(const vec *v, float *sums) {
+  vst1q_f32(sums, vpaddq_f32(vpaddq_f32(v[0], v[1]), vpaddq_f32(v[2], v[3])));
+}
+
 #include "core/simd/common.h"

@@ -45,4 +45,9 @@ CVK_INLINE void vec_transpose(vec v[LANES]) {
   for (int i = 0; i < LANES; i++) v[i] = (vec){a[i], b[i], c[i], d[i]};
 }
 
+CVK_INLINE void vec_sum_four(const vec *v, float *sums) {
+  CVK_UNROLL
+  for (int i = 0; i < 4; i++) sums[i] = (v[i][0] + v[i][1]) + (v[i][2] + v[i][3]);
+}
+
 #include "core/simd/common.h"

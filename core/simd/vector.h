@@ -39,6 +39,7 @@
 #define vec_clamp       ISA(vec_clamp)        // (v, min, max): NaN stays NaN
 #define vec_shuffle     ISA(vec_shuffle)      // (v, from): lane i is lane from[i] of v
 #define vec_transpose   ISA(vec_transpose)    // (v[LANES]): in place, as a square matrix
+#define vec_sum_four    ISA(vec_sum_four)     // (v[4], sums[4]): adds up the lanes of each
 #define vec_load_some   ISA(vec_load_some)    // as the _part ones, but n may reach LANES or more
 #define vec_store_some  ISA(vec_store_some)
 // clang-format on

@@ -1,0 +1,182 @@
+// How depthwise convolution walks an image; conv/strips.h has the idea.
+#include "conv/strips.h"
+
+// A run as one strip meets it.
+typedef struct {
+  int64_t x, w;  // floats to its first input and its first weights, in the first real kernel row
+  int taps;
+  uint32_t real_inputs;  // a bit for each that is not padding
+} placed_run;
+
+// Eight pixels that a later strip will need, to be fetched during this one.
+typedef struct {
+  uintptr_t first, step;
+} pixels_ahead;
+
+// One call of a kernel: a strip of outputs, for a block of channels.
+typedef struct {
+  const float *x;
+  float *w, *dbias;
+  int pixels;
+  bool all_real;
+  int64_t channels, group_channels;
+  int64_t rows, run_count;  // that are real; a run counts once for each kernel depth
+  int64_t input_step, x_row_step, w_row_step, w_turn_step;
+  int32_t next_in_group[CVK_LINE_FLOATS];
+  cvk_store store;
+  cvk_store_rows to;  // the weight gradient has dy in the addends
+  int ahead_count;
+  pixels_ahead ahead[5];
+  placed_run runs[CVK_MOST_RUNS];
+} strip_call;
+
+typedef struct {
+  void (*forward)(const strip_call *s), (*gradient)(const strip_call *s);
+} strip_kernels;
+
+#define CVK_TEMPLATE "conv/strip_kernel.h"
+#include "core/simd/each_isa.h"
+
+cvk_strip_layout cvk_lay_out_strips(const cvk_shape *s) {
+  const cvk_axis *width = &s->axes[CVK_WIDTH];
+  const int64_t divisor = cvk_gcd(width->stride, width->dilation);
+  cvk_strip_layout layout = {.output_period = width->dilation / divisor,
+                             .tap_period = width->stride / divisor,
+                             .strips = cvk_output_box(s)};
+  layout.phases = cvk_min(layout.output_period, width->output);
+  layout.strips.along[CVK_WIDTH].end =
+      layout.phases * cvk_ceil_div(width->output, layout.output_period * CVK_STRIP_PIXELS);
+  layout.count = s->batch * cvk_volume(&layout.strips);
+  return layout;
+}
+
+// Runs of 1, 2, 3, 5 and 7 taps have kernels, and other lengths are made of those.
+static int run_length(int64_t taps_left) {
+  if (taps_left == 4 || taps_left == 6) return (int)taps_left / 2;
+  return (int)cvk_min(taps_left, CVK_LONGEST_RUN);
+}
+
+int64_t cvk_list_runs(const cvk_shape *s, cvk_tap_run runs[CVK_MOST_RUNS]) {
+  const int64_t kernel = s->axes[CVK_WIDTH].kernel, period = cvk_lay_out_strips(s).tap_period;
+  int64_t count = 0;
+  for (int64_t first = 0; first < cvk_min(period, kernel); first++)
+    for (int64_t tap = first; tap < kernel; tap += runs[count++].taps * period)
+      runs[count] = (cvk_tap_run){tap, run_length(cvk_ceil_div(kernel - tap, period))};
+  return count;
+}
+
+typedef struct {
+  const cvk_shape *shape;
+  int64_t lanes;
+  cvk_strip_layout layout;
+  int64_t run_count;
+  cvk_tap_run runs[CVK_MOST_RUNS];
+  float *y;             // or NULL
+  const float *addend;  // the residual or dy, or NULL
+  int64_t addend_pitch;
+} strip_walk;
+
+static void aim_at_inputs(const strip_walk *walk, const cvk_point *output, strip_call *call) {
+  const cvk_shape *s = walk->shape;
+  const cvk_axis *depth = &s->axes[CVK_DEPTH], *height = &s->axes[CVK_HEIGHT],
+                 *width = &s->axes[CVK_WIDTH];
+  const cvk_range depths = cvk_real_taps(depth, output->at[CVK_DEPTH]);
+  const cvk_range rows = cvk_real_taps(height, output->at[CVK_HEIGHT]);
+  const int64_t input_period = walk->layout.output_period * width->stride;
+  call->rows = cvk_length(rows), call->run_count = 0, call->all_real = true;
+
+  for (int64_t d = depths.begin; d < depths.end; d++) {
+    int64_t place = (d * height->kernel + rows.begin) * width->kernel;  // among the packed taps
+    for (const cvk_tap_run *run = walk->runs; run < walk->runs + walk->run_count;
+         place += run++->taps) {
+      const cvk_point input = {output->image,
+                               {cvk_reads(depth, output->at[CVK_DEPTH], d),
+                                cvk_reads(height, output->at[CVK_HEIGHT], rows.begin),
+                                cvk_reads(width, output->at[CVK_WIDTH], run->first)}};
+      const int64_t inputs = CVK_STRIP_PIXELS + run->taps - 1;
+      const cvk_range real = cvk_inside(input.at[CVK_WIDTH], input_period, inputs, width->input);
+      call->all_real &= cvk_length(real) == inputs;
+      call->runs[call->run_count++] = (placed_run){
+          .x = cvk_in_pixel(s, &input) * s->in_pitch,
+          .w = place * walk->lanes,
+          .taps = run->taps,
+          .real_inputs = (1U << real.end) - (1U << real.begin),
+      };
+    }
+  }
+}
+
+static void aim_at_outputs(const strip_walk *walk, const cvk_point *output, strip_call *call) {
+  const cvk_shape *s = walk->shape;
+  const cvk_axis *width = &s->axes[CVK_WIDTH];
+  const int64_t period = walk->layout.output_period;
+  call->pixels =
+      (int)cvk_inside(output->at[CVK_WIDTH], period, CVK_STRIP_PIXELS, width->output).end;
+  int64_t pixel = cvk_out_pixel(s, output);
+  for (int p = 0; p < call->pixels; p++, pixel += period * width->out_step) {
+    if (walk->y) call->to.out[p] = walk->y + pixel * s->out_pitch;
+    if (walk->addend) call->to.addend[p] = walk->addend + pixel * walk->addend_pitch;
+  }
+}
+
+static pixels_ahead pixels_from(const float *base, int64_t offset, int64_t step) {
+  return (pixels_ahead){(uintptr_t)base + (uintptr_t)offset * sizeof(float),
+                        (uintptr_t)step * sizeof(float)};
+}
+
+// A strip reads dozens of short pieces of memory, which the hardware cannot foresee. So it fetches
+// what is new to the next strip: its outputs, and its inputs in the last `stride` kernel rows.
+static void aim_ahead(const strip_walk *walk, strip_call *call) {
+  const cvk_shape *s = walk->shape;
+  const cvk_axis *width = &s->axes[CVK_WIDTH];
+  call->ahead_count = 0;
+  if (call->pixels == 0 || call->run_count == 0) return;
+  const int64_t out_step = walk->layout.output_period * width->out_step * s->out_pitch;
+  const float *outputs = walk->y ? call->to.out[0] : call->to.addend[0];
+  call->ahead[call->ahead_count++] = pixels_from(outputs, call->pixels * out_step, out_step);
+  const placed_run *run = &call->runs[call->run_count - walk->run_count];
+  const int64_t next = run->x + (call->pixels + run->taps / 2) * call->input_step;
+  for (int64_t row = 1; row <= cvk_min(2, s->axes[CVK_HEIGHT].stride); row++)
+    for (int64_t column = 0; column < cvk_min(2, width->stride); column++)
+      call->ahead[call->ahead_count++] =
+          pixels_from(call->x, next + (call->rows - row) * call->x_row_step + column * s->in_pitch,
+                      call->input_step);
+}
+
+void cvk_run_strips(const cvk_task *task, cvk_pass pass, cvk_range strips, cvk_range channels,
+                    float *w) {
+  static const strip_kernels *const kernels[CVK_ISA_COUNT] = CVK_BY_ISA(strip_kernels);
+  const cvk_shape *s = task->shape;
+  const cvk_axis *height = &s->axes[CVK_HEIGHT], *width = &s->axes[CVK_WIDTH];
+  const bool forward = pass == CVK_FORWARD;
+  const float *addend = forward ? task->fusion.residual : task->operand;
+
+  strip_walk walk;
+  walk.shape = s, walk.lanes = cvk_isa_lanes(task->isa), walk.layout = cvk_lay_out_strips(s);
+  walk.run_count = cvk_list_runs(s, walk.runs);
+  walk.y = forward ? task->result + channels.begin : NULL;
+  walk.addend = addend ? addend + channels.begin : NULL;
+  walk.addend_pitch = forward ? s->residual_pitch : s->out_pitch;
+
+  strip_call call;
+  call.x = task->source + channels.begin, call.w = w;
+  call.dbias = task->dbias ? task->dbias + channels.begin : NULL;
+  call.channels = cvk_length(channels), call.group_channels = s->in_channels;
+  call.input_step = walk.layout.output_period * width->stride * width->in_step * s->in_pitch;
+  call.x_row_step = height->dilation * height->in_step * s->in_pitch;
+  call.w_row_step = width->kernel * walk.lanes, call.w_turn_step = cvk_taps(s) * walk.lanes;
+  call.store = cvk_fused_store(&task->fusion, channels.begin);
+  for (int32_t i = 0, last = (int32_t)s->in_channels - 1; i < walk.lanes; i++)
+    call.next_in_group[i] = (i & last) == last ? i - last : i + 1;
+
+  cvk_point at = cvk_point_at(&walk.layout.strips, strips.begin);
+  for (int64_t i = strips.begin; i < strips.end; i++, cvk_advance(&walk.layout.strips, &at)) {
+    cvk_point output = at;
+    output.at[CVK_WIDTH] = cvk_first_of_tile(at.at[CVK_WIDTH], CVK_STRIP_PIXELS,
+                                             walk.layout.output_period, walk.layout.phases);
+    aim_at_inputs(&walk, &output, &call);
+    aim_at_outputs(&walk, &output, &call);
+    aim_ahead(&walk, &call);
+    (forward ? kernels[task->isa]->forward : kernels[task->isa]->gradient)(&call);
+  }
+}

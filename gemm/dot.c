@@ -1,0 +1,108 @@
+// GEMM by dot products; gemm/dot.h has the idea.
+//
+// One operand has few vectors of terms, and stays in L2. The other has many: four at a time stay in
+// L1 and meet all the few, so that it is read from memory just once.
+#include "gemm/dot.h"
+
+#include "core/threads.h"
+
+enum { DOT_MOST_ROWS = 6, DOT_COLUMNS = 4 };
+
+typedef struct {
+  int rows;
+  int64_t terms;
+  const float *few[DOT_MOST_ROWS], *many[DOT_COLUMNS];
+  uintptr_t ahead;  // `terms` floats to fetch meanwhile
+  float dots[DOT_MOST_ROWS][DOT_COLUMNS];
+} dot_tile;
+
+typedef struct {
+  void (*multiply)(dot_tile *tile);
+  int most_rows;
+} dot_kernel;
+
+#define CVK_TEMPLATE "gemm/dot_kernel.h"
+#include "core/simd/each_isa.h"
+
+typedef struct {
+  const float *data;
+  int64_t count, pitch;  // of its vectors of terms
+  int64_t c_step;        // between the elements of C that they make
+} dot_operand;
+
+typedef struct {
+  const cvk_gemm *gemm;
+  const dot_kernel *kernel;
+  dot_operand few, many;
+  int64_t block_terms, tasks;
+} dot_call;
+
+static void store_dots(const dot_call *call, const dot_tile *tile, float beta, int64_t columns,
+                       float *c) {
+  const float alpha = call->gemm->alpha;
+  for (int r = 0; r < tile->rows; r++, c += call->few.c_step)
+    for (int64_t j = 0; j < columns; j++) {
+      float *element = c + j * call->many.c_step;
+      *element = alpha * tile->dots[r][j] + (beta == 0 ? 0 : beta * *element);
+    }
+}
+
+// Up to four of the many, from `first` on, with all of the few. Each tile fetches one of the next
+// four.
+static void dot_with_few(const dot_call *call, int64_t first, cvk_range terms) {
+  const dot_operand *few = &call->few, *many = &call->many;
+  const int64_t columns = cvk_min(DOT_COLUMNS, many->count - first);
+  const int64_t tiles = cvk_ceil_div(few->count, call->kernel->most_rows);
+  const int64_t height = few->count / tiles, taller = few->count % tiles;
+  dot_tile tile;
+  tile.terms = cvk_length(terms);
+  for (int j = 0; j < DOT_COLUMNS; j++)
+    tile.many[j] = many->data + (first + cvk_min(j, columns - 1)) * many->pitch + terms.begin;
+  for (int64_t t = 0, row = 0; t < tiles; t++, row += tile.rows) {
+    tile.rows = (int)(height + (t < taller));
+    for (int r = 0; r < tile.rows; r++)
+      tile.few[r] = few->data + (row + r) * few->pitch + terms.begin;
+    const int64_t next = DOT_COLUMNS + cvk_min(t, DOT_COLUMNS - 1);
+    tile.ahead = (uintptr_t)tile.many[0] + (uintptr_t)(next * many->pitch) * sizeof(float);
+    call->kernel->multiply(&tile);
+    store_dots(call, &tile, terms.begin == 0 ? call->gemm->beta : 1, columns,
+               call->gemm->c + row * few->c_step + first * many->c_step);
+  }
+}
+
+static void run_dot_task(const void *context, int64_t task, int worker) {
+  (void)worker;
+  const dot_call *call = context;
+  const cvk_range share = cvk_share_in_units(call->many.count, DOT_COLUMNS, call->tasks, task);
+  for (int64_t i = 0; i * call->block_terms < call->gemm->k; i++)
+    for (int64_t first = share.begin; first < share.end; first += DOT_COLUMNS)
+      dot_with_few(call, first, cvk_block(call->gemm->k, call->block_terms, i));
+}
+
+bool cvk_dots_pay(const cvk_gemm *gemm, cvk_matrix b, const cvk_target *target) {
+  enum {
+    MOST_ROWS = 64,        // beyond which packing B costs little beside the product
+    MOST_TERMS = 1 << 22,  // longer sums need parts to stay accurate
+  };
+  if (gemm->a.column_stride != 1 || b.row_stride != 1 || gemm->k > MOST_TERMS) return false;
+  if (cvk_max(gemm->m, gemm->n) < DOT_COLUMNS * (int64_t)(target->threads - 1)) return false;
+  const int64_t few = cvk_min(gemm->m, gemm->n), vectors = gemm->k / target->lanes;
+  if (few < gemm->m) return few < target->lanes && 4 * few <= vectors;  // or lanes would be idle
+  return few <= MOST_ROWS && few <= vectors;
+}
+
+void cvk_multiply_by_dots(const cvk_gemm *gemm, cvk_matrix b, const cvk_target *target) {
+  static const dot_kernel *const kernels[CVK_ISA_COUNT] = CVK_BY_ISA(dot_kernel);
+  const dot_operand rows = {gemm->a.data, gemm->m, gemm->a.row_stride, gemm->c_pitch};
+  const dot_operand columns = {b.data, gemm->n, b.column_stride, 1};
+  const bool few_rows = gemm->m <= gemm->n;
+  dot_call call = {
+      gemm, kernels[target->isa], few_rows ? rows : columns, few_rows ? columns : rows, 0, 0};
+  // The four fill half of L1. If a single tile reads them, they need not stay there.
+  const int64_t most_terms = call.few.count <= call.kernel->most_rows
+                                 ? target->l1
+                                 : TUNE(24, target->l1 / 2 / DOT_COLUMNS);
+  call.block_terms = cvk_even_block(gemm->k, most_terms, CVK_LINE_FLOATS);
+  call.tasks = cvk_min(cvk_tasks_wanted(target), cvk_ceil_div(call.many.count, DOT_COLUMNS));
+  cvk_parallel_for(target->threads, call.tasks, run_dot_task, &call);
+}

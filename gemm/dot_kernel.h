@@ -1,0 +1,46 @@
+// The kernel of gemm/dot.c: a template, compiled once per instruction set.
+
+CVK_INLINE void ISA(add_dot_step)(vec sums[][DOT_COLUMNS], int rows, const float *const *few,
+                                  const float *const *many, int64_t k, int64_t lanes) {
+  vec left[DOT_MOST_ROWS];
+  CVK_UNROLL
+  for (int r = 0; r < rows; r++) left[r] = vec_load_some(few[r] + k, lanes);
+  CVK_UNROLL
+  for (int j = 0; j < DOT_COLUMNS; j++) {
+    const vec right = vec_load_some(many[j] + k, lanes);
+    CVK_UNROLL
+    for (int r = 0; r < rows; r++) sums[r][j] = vec_accumulate(sums[r][j], left[r], right);
+  }
+}
+
+CVK_INLINE void ISA(dot_rows)(dot_tile *tile, int rows) {
+  vec sums[DOT_MOST_ROWS][DOT_COLUMNS];
+  const dot_tile t = *tile;
+  CVK_UNROLL
+  for (int i = 0; i < rows * DOT_COLUMNS; i++) sums[i / DOT_COLUMNS][i % DOT_COLUMNS] = vec_all(0);
+  int64_t k = 0;
+  for (; k + LANES <= t.terms; k += LANES) {
+    cvk_prefetch_line(t.ahead + (uintptr_t)k * sizeof(float));
+    ISA(add_dot_step)(sums, rows, t.few, t.many, k, LANES);
+  }
+  if (k < t.terms) ISA(add_dot_step)(sums, rows, t.few, t.many, k, t.terms - k);
+  CVK_UNROLL
+  for (int r = 0; r < rows; r++) vec_sum_four(sums[r], tile->dots[r]);
+}
+
+static void ISA(dot_any_rows)(dot_tile *tile) {
+  if (tile->rows > (REGISTERS >= 32 ? 6 : 3)) __builtin_unreachable();
+  // clang-format off
+  switch (tile->rows) {
+    case 1:  ISA(dot_rows)(tile, 1); break;
+    case 2:  ISA(dot_rows)(tile, 2); break;
+    case 3:  ISA(dot_rows)(tile, 3); break;
+    case 4:  ISA(dot_rows)(tile, 4); break;
+    case 5:  ISA(dot_rows)(tile, 5); break;
+    default: ISA(dot_rows)(tile, 6); break;
+  }
+  // clang-format on
+}
+
+// 6 x 4 sums + 6 + 1 of 32 registers, or 3 x 4 + 3 + 1 of 16.
+static const dot_kernel ISA(dot_kernel) = {ISA(dot_any_rows), REGISTERS >= 32 ? 6 : 3};
