@@ -213,6 +213,8 @@ bool get_ceilings(cvk_isa isa, int threads, bool refresh, ceilings *c) {
 void update_peak(ceilings *c) {
   const double peak_now = probe_rate(peak_probe(c));
   if (peak_now <= WORTH_UPDATING * c->peak) return;
+  // After a leap the bandwidths are in doubt too. Left as it is, the cache will be found stale.
+  const bool leap = c->peak < UNDISTURBED * peak_now;
   c->peak = peak_now;
-  save(c);  // if this fails, the next run finds out as we did
+  if (!leap) save(c);  // if this fails, the next run finds out as we did
 }

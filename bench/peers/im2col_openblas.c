@@ -206,8 +206,11 @@ static void multiply(const im2col_state *s, const product *p) {
     for (int64_t group = 0; group < s->g.groups; group++) multiply_group(s, p, group, 0);
     return;
   }
-  OMP(omp parallel for)  // in here OpenBLAS keeps to the calling thread
+  // Told to use threads, OpenBLAS 0.3.34 does so even inside a parallel region, and deadlocks.
+  openblas_set_num_threads(1);
+  OMP(omp parallel for num_threads(s->p->threads))
   for (int64_t group = 0; group < s->g.groups; group++) multiply_group(s, p, group, thread_index());
+  openblas_set_num_threads(s->p->threads);
 }
 
 static void sum_channels(const product *p) {

@@ -15,6 +15,7 @@ AWKWARD = [
     "in=6,out=10,groups=2,size=7x9,kernel=3x2,stride=2,pad=1,transposed=1,output_padding=1",
     "in=4,out=6,size=5,kernel=1,transposed=1",
     "in=20,out=24,size=48,kernel=3,pad=same,batch=2",
+    "in=64,out=64,groups=2,size=28,kernel=3",  # each group's product is worth OpenBLAS's threads
 ]
 
 

@@ -51,12 +51,24 @@ def test_networks_have_their_known_number_of_weights(convkit, network, weights):
 @pytest.mark.parametrize(
     ("typed", "names", "values"),
     [
-        ("size=56,kernel=3,pad=same", "height width pad_h pad_w batch groups", [56, 56, 1, 1, 1, 1]),
+        (
+            "size=56,kernel=3,pad=same",
+            "height width pad_h pad_w batch groups",
+            [56, 56, 1, 1, 1, 1],
+        ),
         ("size=56x40,kernel=1x7,pad=same", "height width pad_h pad_w", [56, 40, 0, 3]),
         ("size=9,kernel=3,dilation=4,pad=same,groups=2", "pad_h dilation_w groups", [4, 4, 2]),
         ("size=9,kernel=4,pad=same", "pad_h pad_after_h", [1, 2]),
-        ("size=9,kernel=3,pad=valid,stride=2x1,batch=5", "pad_h stride_h stride_w batch", [0, 2, 1, 5]),
-        ("length=99,kernel=5,pad_before=4", "rank height width pad_w pad_after_w", [1, 1, 99, 4, 0]),
+        (
+            "size=9,kernel=3,pad=valid,stride=2x1,batch=5",
+            "pad_h stride_h stride_w batch",
+            [0, 2, 1, 5],
+        ),
+        (
+            "length=99,kernel=5,pad_before=4",
+            "rank height width pad_w pad_after_w",
+            [1, 1, 99, 4, 0],
+        ),
         ("size=4x5x6,kernel=3x2x1", "rank depth width kernel_d kernel_w", [3, 4, 6, 3, 1]),
         ("size=8,kernel=3,stride=2,pad=same,transposed=1", "pad_h output_padding_h", [1, 1]),
     ],

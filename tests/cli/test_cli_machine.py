@@ -77,13 +77,14 @@ def test_likwid_measures_for_the_isa_and_threads_in_use(own):
         assert rates == [9e12, 9e12, 8e12, 7e12]
 
     runs = [line.split() for line in log.read_text().splitlines() if line != "-h"]
-    suffix = {"avx2": "avx", "portable": "sse"}.get(results["context"]["isa"], results["context"]["isa"])
+    suffix = {"avx2": "avx", "portable": "sse"}.get(
+        results["context"]["isa"], results["context"]["isa"]
+    )
     assert {run[1].removesuffix("_fma").split("_")[-1] for run in runs} == {suffix}
     assert {run[3].split(":")[2] for run in runs} == {"1"}
     sizes = [int(run[3].split(":")[1][:-2]) * 1000 for run in runs if run[1].startswith("load")]
     edges = [0] + [level["capacity_bytes"] for level in ceilings["levels"]]
     assert all(edges[i] < size < edges[i + 1] for i, size in enumerate(sizes))
-
 
 
 def test_a_likwid_that_fails_gives_way_to_the_probe(own):

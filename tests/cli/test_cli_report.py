@@ -63,7 +63,8 @@ def test_an_installed_command_finds_its_plots(convkit):
 def test_our_threads_are_bound_to_cores_and_the_plots_are_not(convkit):
     script = f"""#!{sys.executable}
 import os
-ours = {{frozenset(os.sched_getaffinity(int(t))) for t in os.listdir(f"/proc/{{os.getppid()}}/task")}}
+threads = map(int, os.listdir(f"/proc/{{os.getppid()}}/task"))
+ours = {{frozenset(os.sched_getaffinity(thread)) for thread in threads}}
 print("affinity", len(ours), len(os.sched_getaffinity(0)))
 """
     cores = int(re.search(r"(\d+) cores", convkit("machine").stdout)[1])
