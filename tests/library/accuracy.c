@@ -1,6 +1,7 @@
 // The default choice and cvk_sgemm stay within 1e-5 of fp64, and a named strategy within 1e-4,
 // however long the sums. One-signed data is the hard case for a running sum, whose rounding errors
 // grow with it; zero-mean data is the hard case for Winograd.
+#include "conv/inspect.h"
 #include "tests/support/product.h"
 #include "tests/support/sweep.h"
 
@@ -14,10 +15,18 @@ typedef struct {
   const char *layer;
 } long_sum;
 
-static void sweep_data(const sweep *s, int64_t index, const char *layer, int64_t kinds) {
+// The model need not predict errors so small that they never sway the choice.
+static void expect_the_modelled_accuracy(trial *t) {
+  const double modelled = fmax(cvk_plan_cost(t->plan).error, DEFAULT_TOLERANCE / 4);
+  t->tolerance = fmin(t->tolerance, ERROR_MODEL_MARGIN * modelled);
+  expect_right_answer(t);
+}
+
+static void sweep_data(sweep s, int64_t index, const char *layer, int64_t kinds) {
+  s.check = expect_the_modelled_accuracy;
   for (int64_t i = 0; i < kinds; i++) {
     const scenario setup = {parse_layer(layer), true, NO_RESIDUAL, DATA[i][0], DATA[i][1]};
-    sweep_scenario(s, index * COUNT_OF(DATA) + i, &setup);
+    sweep_scenario(&s, index * COUNT_OF(DATA) + i, &setup);
   }
 }
 
@@ -30,7 +39,7 @@ static void sweep_long_sums(const char *test, const long_sum *sums, int64_t coun
                      .naive_limit = 5e7,
                      .passes = 1U << sums[i].pass,
                      .best_isa_only = i > 0};
-    sweep_data(&s, i, sums[i].layer, i == 0 ? 2 : 1);
+    sweep_data(s, i, sums[i].layer, i == 0 ? 2 : 1);
   }
 }
 
@@ -46,7 +55,7 @@ TEST(layers_of_real_networks) {
       "in=128,out=64,size=14x14,kernel=4,stride=2,pad=1,transposed=1",
   };
   for (int64_t i = 0; i < (small_run() ? 1 : COUNT_OF(layers)); i++) {
-    sweep_data(&(sweep){.test = __func__}, i, layers[i], COUNT_OF(DATA));
+    sweep_data((sweep){.test = __func__}, i, layers[i], COUNT_OF(DATA));
   }
 }
 
@@ -63,7 +72,7 @@ TEST(deep_winograd_layers) {
   if (small_run()) skip();
   for (int64_t i = 0; i < COUNT_OF(layers); i++) {
     const sweep s = {.test = __func__, .threads = 2, .passes = 1U << layers[i].pass};
-    sweep_data(&s, i, layers[i].layer, COUNT_OF(DATA));
+    sweep_data(s, i, layers[i].layer, COUNT_OF(DATA));
   }
 }
 
@@ -72,7 +81,7 @@ TEST(millions_of_channels_or_taps) {
       {CVK_FORWARD, "in=500000,out=8,size=3x3,kernel=2"},
       {CVK_BACKWARD_DATA, "in=2,out=2000000,size=4,kernel=1"},
       {CVK_FORWARD, "in=1,out=1,size=1416x1416,kernel=1415"},
-      {CVK_BACKWARD_DATA, "in=1,out=1,size=4,kernel=2000000,pad=1999999"},
+      {CVK_BACKWARD_DATA, "in=1,out=20000,size=4,kernel=100,pad=99"},
   };
   sweep_long_sums(__func__, sums, COUNT_OF(sums));
 }

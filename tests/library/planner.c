@@ -23,6 +23,8 @@ static const char *const EXTREME_LAYERS[] = {
     "in=32,out=32,groups=32,size=5x3000000000,kernel=5,pad=2",
     "in=16,out=16,size=5000000000,kernel=9,stride=2",
     "in=8,out=8,size=2000x2000x2000,kernel=3,pad=1",
+    "in=60000,out=64,size=96x96,kernel=3,pad=1",
+    "in=64,out=60000,size=96x96,kernel=3,pad=1",
     "in=400000,out=4,size=30x30,kernel=3,pad=1",
     "in=4,out=400000,size=30x30,kernel=3,pad=1",
     "batch=64,in=3000,out=3000,size=14x14,kernel=3,pad=1",
@@ -132,6 +134,17 @@ static void choose_twice(request q) {
 
 TEST(the_choice_repeats) { visit_random_layers(__func__, choose_twice); }
 
+static void limit_the_error(request q) {
+  cvk_plan *plan = plan_for(&q);
+  const double error = cvk_plan_cost(plan).error;
+  if (!(error * ERROR_MODEL_MARGIN <= DEFAULT_TOLERANCE)) {
+    fail_because("chose %s, which is expected to err by %.2g", cvk_plan_strategy(plan), error);
+  }
+  cvk_plan_destroy(plan);
+}
+
+TEST(the_choice_is_accurate_on_extreme_layers) { visit_extreme_layers(__func__, limit_the_error); }
+
 static double modelled_cycles(const cvk_plan *plan, const request *q) {
   const cvk_cost cost = cvk_plan_cost(plan);
   assert_true(isfinite(cost.cycles) && cost.cycles >= 0 && cost.pack_cycles >= 0);
@@ -193,6 +206,7 @@ int main(void) {
       cmocka_unit_test(the_workspace_is_at_most_64_mib_a_thread),
       cmocka_unit_test(even_for_extreme_layers),
       cmocka_unit_test(the_choice_repeats),
+      cmocka_unit_test(the_choice_is_accurate_on_extreme_layers),
       cmocka_unit_test(the_choice_follows_the_cost_model),
       cmocka_unit_test(a_named_strategy_declines_with_its_reason),
       cmocka_unit_test(the_strategies_keep_their_names),

@@ -8,6 +8,10 @@
 #define DEFAULT_TOLERANCE 1e-5
 #define NAMED_TOLERANCE 1e-4
 
+// How far a real error may exceed the cost model's. The accuracy suite holds the model to this, and
+// the planner suite checks that the default leaves this much room, on layers too large to run.
+#define ERROR_MODEL_MARGIN 1.6
+
 typedef struct {
   int64_t index;
   exact_sum sum;
