@@ -147,6 +147,13 @@ TEST(sliced_and_expanded_operands_pass_their_gradients_on) {
   expect_near(dot(pixel, cvk_grad(pixel)), dot(wide, cvk_grad(wide)), 1e-5 * dot(y, y));
 }
 
+TEST(pixels_that_overlap_are_not_taken_for_a_slice_of_channels) {
+  float signal[] = {1, 2, 3, 4};
+  cvk_tensor *frames = cvk_wrap_strided(context, CVK_DIMS(1, 3, 2), CVK_DIMS(0, 1, 1), signal);
+  cvk_tensor *w = cvk_reshape(VECTOR(10, 1), CVK_DIMS(1, 1, 2));
+  EXPECT_VALUES(cvk_conv(frames, w, NULL, NULL), 12, 23, 34);
+}
+
 TEST(same_padding_rounds_the_output_up_and_pads_more_after) {
   conv_case c =
       make_case(parse_layer("in=1,out=2,size=8x7,kernel=3x4,stride=2x3,before=0x1,after=1x2"));
@@ -277,6 +284,17 @@ static cvk_tensor *run_bare(const conv_case *c, cvk_pass pass, const char *strat
   return result;
 }
 
+TEST(the_cache_is_bounded_by_its_weights_too) {
+  if (small_run()) skip();
+  enum { CHANNELS = 4800 };  // 88 MiB of weights: two plans fit in 256 MiB, and three don't
+  cvk_tensor *w = cvk_zeros(context, CVK_DIMS(CHANNELS, 1, CHANNELS));
+  for (int64_t batch = 1; batch <= 3; batch++) {
+    cvk_conv(cvk_zeros(context, CVK_DIMS(batch, 1, CHANNELS)), w, NULL, NULL);
+  }
+  assert_int_equal(stats().plans_made, 3);
+  assert_int_equal(stats().plans, 2);
+}
+
 TEST(a_strategy_forced_on_one_pass_runs_or_says_why_not) {
   for (size_t i = 0; cvk_strategy_name(i); i++) {
     for (int pass = 0; pass < 3; pass++) {
@@ -324,6 +342,7 @@ int main(void) {
       WITH_CONTEXT(random_layers_satisfy_the_adjoint_identity),
       WITH_CONTEXT(only_layouts_that_the_kernels_cannot_read_are_copied),
       WITH_CONTEXT(sliced_and_expanded_operands_pass_their_gradients_on),
+      WITH_CONTEXT(pixels_that_overlap_are_not_taken_for_a_slice_of_channels),
       WITH_CONTEXT(same_padding_rounds_the_output_up_and_pads_more_after),
       WITH_CONTEXT(an_empty_batch_has_zero_gradients),
       WITH_CONTEXT(gradients_that_nobody_needs_are_skipped),
@@ -332,6 +351,7 @@ int main(void) {
       WITH_CONTEXT(new_weights_in_a_recycled_block_are_packed),
       WITH_CONTEXT(layers_that_share_a_plan_each_use_their_own_weights),
       WITH_CONTEXT(the_cache_is_bounded_and_keeps_the_plans_in_use),
+      WITH_CONTEXT(the_cache_is_bounded_by_its_weights_too),
       WITH_CONTEXT(a_strategy_forced_on_one_pass_runs_or_says_why_not),
       WITH_CONTEXT(mismatched_operands_are_refused_with_their_sizes),
   };

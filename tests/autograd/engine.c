@@ -202,6 +202,15 @@ TEST(every_op_notices_a_change_to_what_it_saved) {
   }
 }
 
+TEST(updating_running_statistics_is_a_change_in_place) {
+  cvk_batch_norm_options options = CVK_BATCH_NORM_OPTIONS_INIT;
+  options.running_mean = VECTOR(0);
+  options.running_variance = VECTOR(1);
+  cvk_tensor *y = cvk_mul(noisy_leaf(CVK_DIMS(1)), options.running_mean);
+  cvk_batch_norm(noise(CVK_DIMS(4, 1)), VECTOR(1), VECTOR(0), &options);
+  expect_invalid(cvk_backward(y, NULL), "saved was changed in place");
+}
+
 TEST(a_change_to_what_was_not_saved_is_harmless) {
   cvk_tensor *x = cvk_require_grad(VECTOR(1, 2));
   cvk_tensor *y = cvk_sum(cvk_mul(x, VECTOR(3, 4)));
@@ -325,6 +334,7 @@ int main(void) {
       WITH_CONTEXT(a_saved_tensor_changed_in_any_way_is_an_error),
       WITH_CONTEXT(a_result_changed_in_any_way_loses_its_history),
       WITH_CONTEXT(every_op_notices_a_change_to_what_it_saved),
+      WITH_CONTEXT(updating_running_statistics_is_a_change_in_place),
       WITH_CONTEXT(a_change_to_what_was_not_saved_is_harmless),
       WITH_CONTEXT(unannounced_changes_to_wrapped_memory_are_noticed),
       WITH_CONTEXT(a_pointer_taken_before_saving_is_watched_too),
