@@ -36,8 +36,8 @@ read_study_words() {
 run_study() {
   local convkit=$root/build/study/cli/convkit status=0 files
   read_study_words "$@"
-  configure_with_cli study "" -Dtests=disabled -Dautograd=disabled
-  build study
+  configure_with_cli study ""
+  build study cli/convkit
 
   # Results gather in a scratch folder, so that a run that fails leaves the last one whole.
   scratch=$(mktemp -d "$cache/study.XXXXXX")

@@ -1,11 +1,14 @@
-# ./run test: the C suites under Meson, then pytest. Both leave JUnit files in build/test/reports.
+# ./run test: the C suites under Meson, then pytest. Both leave JUnit files in build/study/reports.
+#
+# They share the study's build, since the kernels take a while to compile.
 
 run_test() {
-  local directory=$root/build/test python status=0
+  local directory=$root/build/study python status=0
   [[ $# == 0 ]] || die 2 "test takes no arguments, but got $1; docs/testing.md shows how to run a part"
   rm -rf "$directory/reports"
-  configure_with_cli test "$test_needs" -Dtests=enabled -Dautograd=enabled
-  build test
+  configure_with_cli study "$test_needs"
+  logged configure-study meson configure "$directory" -Dtests=enabled -Dautograd=enabled
+  build study
   mkdir -p "$directory/reports"
 
   say "Testing the libraries"
@@ -14,7 +17,7 @@ run_test() {
 
   say "Testing the commands and the plots"
   python=$(find_python matplotlib pytest)
-  CONVKIT_BIN=$directory/cli/convkit "$python" -m pytest -q "$root/tests" \
-    --junitxml "$directory/reports/pytest.xml" || status=1
+  CONVKIT_BIN=$directory/cli/convkit CONVKIT_TRAIN=$directory/lessons/train/convkit-train \
+    "$python" -m pytest -q -rfEs "$root/tests" --junitxml "$directory/reports/pytest.xml" || status=1
   return "$status"
 }

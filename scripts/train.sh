@@ -10,6 +10,6 @@ run_train() {
   fi
   require "$library_needs pkg-config zlib1g-dev $data"
   configure train -Dautograd=enabled -Dcli=disabled -Dtests=disabled
-  build train
+  build train lessons/train/convkit-train
   exec "$root/build/train/lessons/train/convkit-train" "$@"
 }

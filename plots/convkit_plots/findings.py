@@ -227,6 +227,11 @@ def some_notices(run: Run, most: int = 3) -> str:
     return " ".join(f"Notice: {text}{'' if text.endswith(('.', '?')) else '.'}" for text in texts)
 
 
+def ceilings_source(run: Run) -> str:
+    source = run.machine.ceilings_source
+    return "convkit's own probe" if source == "probe" else f"{source} and convkit's own probe"
+
+
 def conditions(run: Run) -> str:
     """The machine and the conditions, for a caption."""
     peers = [

@@ -4,32 +4,31 @@ from convkit_plots import findings, style, units
 from convkit_plots.markup import Markup, join, tag
 from convkit_plots.results import Layer, Result, Run, Study
 
-COLUMNS = ("strategy", "time", "GFLOP/s", "roof", "error", "workspace")
-
 
 def results_table(study: Study) -> Markup:
-    columns = list(COLUMNS)
-    counters = any(result.measured_traffic_bytes is not None for result in study.results)
-    if counters:
+    columns = ["time", "GFLOP/s", "roof", "error"]
+    if not study.is_gemm:  # GEMM libraries keep their own, of a size unknown to us
+        columns.append("workspace")
+    if any(result.measured_traffic_bytes is not None for result in study.results):
         columns += ["traffic, modelled", "traffic, measured"]
-    head = tag("thead", tag("tr", *(tag("th", name, scope="col") for name in columns)))
-    bodies = (_layer_rows(study, layer, len(columns), counters) for layer in study.layers)
-    return tag("div", tag("table", head, *bodies, class_="results"), class_="scrolls")
+    head = tag("tr", *(tag("th", name, scope="col") for name in ["strategy", *columns]))
+    bodies = (_layer_rows(study, layer, columns) for layer in study.layers)
+    return tag("div", tag("table", tag("thead", head), *bodies, class_="results"), class_="scrolls")
 
 
-def _layer_rows(study: Study, layer: Layer, columns: int, counters: bool) -> Markup:
+def _layer_rows(study: Study, layer: Layer, columns: list[str]) -> Markup:
     def across(cell: str, *children: str) -> Markup:
-        return tag("tr", tag(cell, *children, colspan=str(columns), class_="prose"))
+        return tag("tr", tag(cell, *children, colspan=str(len(columns) + 1), class_="prose"))
 
     uses = f" (used {layer.count}×)" if layer.count > 1 else ""
     description = "" if layer.description == layer.name else layer.description
     rows = [
         across("th", layer.name, uses, " ", tag("code", description)),
         across("td", findings.explanation(layer)),
-        *(_result_row(result, result is layer.fastest, counters) for result in layer.ranking),
+        *(_result_row(result, result is layer.fastest, columns) for result in layer.ranking),
     ]
     for wrong in layer.wrong:
-        message = tag("td", f"wrong: {wrong.message}", colspan=str(columns - 1), class_="prose")
+        message = tag("td", f"wrong: {wrong.message}", colspan=str(len(columns)), class_="prose")
         rows.append(tag("tr", _name(wrong.strategy, wrong.is_default), message, class_="wrong"))
     declined = [
         tag("li", f"{entry.strategy}: {entry.reason}")
@@ -51,30 +50,27 @@ def _name(strategy: str, is_default: bool, is_fastest: bool = False, detail: str
     return tag("th", name, badges, tag("small", " ", detail) if detail else "", scope="row")
 
 
-def _result_row(result: Result, is_fastest: bool, counters: bool) -> Markup:
+def _result_row(result: Result, is_fastest: bool, columns: list[str]) -> Markup:
     about = units.about(result.estimated)
     spread = "" if result.spread is None else f"±{units.share(result.spread)}"
     limit = result.roof_level if result.bound == "memory" else result.bound
     roof = about + units.share(result.roof_fraction)
     if result.roof_fraction > 1:
         roof, limit = tag("b", roof, class_="wrong"), "above its roof"
-    cells = [
-        [units.duration(result.seconds, result.estimated), " ", tag("small", spread)],
-        [about + units.giga(result.direct_rate)],
-        [roof, " ", tag("small", limit)],
-        [units.error(result.rel_error)],
-        [units.size(result.workspace_bytes) if result.workspace_bytes else "none"],
-    ]
-    if counters:
-        measured = result.measured_traffic_bytes
-        cells += [
-            [units.size(result.traffic_bytes)],
-            ["" if measured is None else units.size(measured)],
-        ]
+    measured = result.measured_traffic_bytes
+    cells = {
+        "time": [units.duration(result.seconds, result.estimated), " ", tag("small", spread)],
+        "GFLOP/s": [about + units.giga(result.direct_rate)],
+        "roof": [roof, " ", tag("small", limit)],
+        "error": [units.error(result.rel_error)],
+        "workspace": [units.size(result.workspace_bytes) if result.workspace_bytes else "none"],
+        "traffic, modelled": [units.size(result.traffic_bytes)],
+        "traffic, measured": ["" if measured is None else units.size(measured)],
+    }
     return tag(
         "tr",
         _name(result.strategy, result.is_default, is_fastest, result.detail),
-        *(tag("td", *cell) for cell in cells),
+        *(tag("td", *cells[name]) for name in columns),
         class_="fastest" if is_fastest else "",
     )
 
@@ -89,10 +85,7 @@ def machine_facts(run: Run) -> dict[str, str]:
     for level in machine.levels:
         bandwidth = units.giga(level.bytes_per_second)
         facts[level.name] = f"{bandwidth} GB/s, {units.size(level.capacity_bytes)}"
-    source = (
-        "convkit's own probe" if machine.ceilings_source == "probe" else machine.ceilings_source
-    )
-    facts["Ceilings"] = f"measured by {source}, {machine.ceilings_date}"
+    facts["Ceilings"] = f"measured by {findings.ceilings_source(run)}, {machine.ceilings_date}"
     facts["System"] = f"{machine.os}, {machine.compiler}"
     facts["convkit"] = run.version
     for peer in run.peers:

@@ -81,6 +81,10 @@ def test_the_page_has_the_verdict_table_machine_and_method(folder, text):
     assert text in Page(folder).text
 
 
+def test_gemms_unknown_workspace_is_not_shown_as_none(folder):
+    assert "none" not in Page(folder).text.split("Rate by size")[-1].split("Machine")[0]
+
+
 def test_the_same_results_give_the_same_bytes_whatever_the_users_settings(folder, tmp_path):
     (tmp_path / "matplotlibrc").write_text("text.usetex: True\nfont.size: 30\nsavefig.bbox: tight")
     contents = two_layers(), gemm((64, 64, 64), (512, 512, 512))

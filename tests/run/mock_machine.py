@@ -50,7 +50,7 @@ MOCKS = {
         for module in "${@:3}"; do [[ -f $MACHINE/installed/python3-$module ]] || exit 1; done""",
     "micromamba": 'mkdir -p "$4/include"; [[ -z $CONDA_FAILS ]]',
     "meson": """
-        [[ $1 == setup ]] || exit "${MESON_TEST_STATUS:-0}"
+        [[ $1 != test ]] || exit "${MESON_TEST_STATUS:-0}"
         mkdir -p "$2/cli" "$2/lessons/train" "$2/meson-logs"
         touch "$2/meson-logs/testlog.junit.xml"
         cp "$MACHINE/archive/convkit" "$2/cli"

@@ -72,7 +72,8 @@ def draw(study: Study, width: float) -> Sheet | None:
 
     faults = sum(result.roof_fraction > 1 for result in study.results)
     return sheet.close(
-        f"Times and roofs ({machine.ceilings_source}) are measured; FLOPs and bytes are modelled.",
+        f"Times are measured, and so are the roofs, by {findings.ceilings_source(study.run)}.",
+        "FLOPs, idle vector lanes included, and bytes are modelled.",
         "A point's bytes are those at the level that limits it most,",
         "and a thin line joins it to its roof. The winner's level is drawn dark;",
         "data that stays in a cache can pass the roofs of the levels beyond it.",
