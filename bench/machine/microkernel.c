@@ -35,6 +35,7 @@ static double multiply_tiles(const cvk_microkernel *kernel) {
 }
 
 double microkernel_rate(cvk_isa isa, int threads) {
+  (void)threads;  // without OpenMP
   const cvk_microkernel *kernel = cvk_microkernel_for(isa);
   double best = 0;
   for (const double end = seconds_now() + TOTAL_SECONDS; seconds_now() < end;) {
