@@ -33,6 +33,7 @@ library_sources = files(
   'core/target.c',
   'core/threads.c',
   'gemm/block.c',
+  'gemm/dot.c',
   'gemm/gemm.c',
   'gemm/gradient.c',
   'gemm/microkernel.c',

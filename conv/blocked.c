@@ -21,7 +21,9 @@ typedef struct {
   cvk_block_store store;
   float *y;
   int64_t panels;
-  bool fetches_weights;  // ahead of their use; otherwise pixels
+  int64_t pixels_left;
+  int64_t fetching_pixels;  // the last so many fetch the next block of weights, the others x
+  cvk_prefetch weights_ahead, x_ahead;
   cvk_strip strip;
   cvk_segment segments[CVK_MOST_SEGMENTS];
 } weight_block;
@@ -72,6 +74,8 @@ static void convolve_region(weight_block *block, const cvk_region *region, cvk_r
   strip->segment_count = cvk_list_segments(s, &region->taps, block->terms, block->segments);
   const float *x = block->task->source + block->groups.begin * s->in_channels;
   const int64_t in_pitch = strip->segment_count > 0 ? s->in_pitch : 0;  // else it points nowhere
+  const int64_t last_segment =
+      strip->segment_count > 0 ? block->segments[strip->segment_count - 1].a : 0;
   pixel_cursor cursor = {.output =
                              cvk_point_at(&region->outputs, pixels.begin - region->pixels.begin)};
   place_cursor(s, region, &cursor);
@@ -86,40 +90,52 @@ static void convolve_region(weight_block *block, const cvk_region *region, cvk_r
       if (strip->store.adds)
         strip->to.addend[r] = block->store.addend + cursor.out_pixel * block->store.addend_pitch;
     }
-    if (!block->fetches_weights && strip->segment_count > 0) {  // the next tile's last kernel row
-      const int64_t next = cursor.in_pixel * in_pitch + block->segments[strip->segment_count - 1].a;
-      strip->prefetch.first = (uintptr_t)x + (uintptr_t)next * sizeof(float);
-    }
+    const bool fetches_weights = block->pixels_left <= block->fetching_pixels;
+    strip->prefetch = fetches_weights ? block->weights_ahead : block->x_ahead;
+    if (!fetches_weights)  // the next tile's last segment, which is the newest part of x
+      strip->prefetch.first =
+          (uintptr_t)x + (uintptr_t)(cursor.in_pixel * in_pitch + last_segment) * sizeof(float);
     multiply_groups(block, kernel);
+    if (fetches_weights) block->weights_ahead = strip->prefetch;
+    block->pixels_left -= strip->rows;
   }
 }
 
-// With few pixels, the weights are the larger stream, and come from memory: the block that follows
-// this one is fetched during it. With many, the weights stay in cache and x is fetched instead.
-static void aim_prefetch(weight_block *block, cvk_range pixels, cvk_range channels) {
+// The block of weights that this thread will probably need after this one.
+static cvk_panels following_weights(const weight_block *block, cvk_range channels) {
+  const cvk_task *task = block->task;
+  const int64_t terms = cvk_terms(task->shape), block_terms = task->schedule->block_terms;
+  if (block->terms.end < terms)
+    return cvk_packed_weights(task, block->groups.begin,
+                              cvk_block(terms, block_terms, block->terms.end / block_terms),
+                              channels.begin);
+  const cvk_range first_terms = cvk_block(terms, block_terms, 0);
+  if (channels.end < task->shape->out_channels)
+    return cvk_packed_weights(task, block->groups.begin, first_terms, channels.end);
+  return cvk_packed_weights(task, block->groups.end % task->shape->groups, first_terms, 0);
+}
+
+// Tiles fetch the next tile's x, but if the weights come from afar, the last few fetch those.
+// A lone tile reads them as fast as they can come.
+static void aim_prefetch(weight_block *block, int64_t pixels, cvk_range channels) {
   const cvk_task *task = block->task;
   const cvk_shape *s = task->shape;
+  enum {
+    FETCHING_TILES = 12
+  };  // a tile can fetch a quarter of a block, but memory is not that fast
   const int64_t rows = cvk_microkernel_for(task->isa)->most_rows[task->schedule->vectors];
   const int64_t steps = cvk_length(block->terms), groups = cvk_length(block->groups);
-  block->fetches_weights = task->schedule->streams_weights;
-  if (!block->fetches_weights) {
-    const int64_t pixel_floats = s->axes[CVK_WIDTH].stride * s->in_pitch;
-    block->strip.prefetch =
-        cvk_prefetch_over(NULL, rows * pixel_floats, groups, block->panels, steps);
-    return;
-  }
-  const int64_t terms = cvk_terms(s), block_terms = task->schedule->block_terms;
-  const bool last_terms = block->terms.end == terms,
-             last_channels = channels.end == s->out_channels;
-  const cvk_range next_terms =
-      cvk_block(terms, block_terms, last_terms ? 0 : block->terms.end / block_terms);
-  const int64_t next_group =
-      last_terms && last_channels ? block->groups.end % s->groups : block->groups.begin;
-  const int64_t next_channel = !last_terms ? channels.begin : last_channels ? 0 : channels.end;
-  const cvk_panels next = cvk_packed_weights(task, next_group, next_terms, next_channel);
-  block->strip.prefetch =
-      cvk_prefetch_over(next.data, groups * block->panels * next.panel_stride,
-                        groups * cvk_ceil_div(cvk_length(pixels), rows), block->panels, steps);
+  block->x_ahead = cvk_prefetch_rows(rows, s->axes[CVK_WIDTH].stride * s->in_pitch, groups * steps,
+                                     groups * block->panels, steps);
+  block->pixels_left = pixels;
+  block->fetching_pixels =
+      task->schedule->streams_weights && pixels > rows ? cvk_min(pixels, FETCHING_TILES * rows) : 0;
+  if (block->fetching_pixels == 0) return;
+  const cvk_panels next = following_weights(block, channels);
+  const int64_t panels = groups * block->panels;
+  block->weights_ahead =
+      cvk_prefetch_over(next.data, panels * next.panel_stride,
+                        cvk_ceil_div(block->fetching_pixels, rows), panels, steps);
 }
 
 static void blocked_forward(const cvk_task *task) {
@@ -145,7 +161,7 @@ static void blocked_forward(const cvk_task *task) {
     block.strip.store = block.store.store;
     block.strip.b = cvk_packed_weights(task, block.groups.begin, block.terms, channels.begin);
     block.panels = cvk_ceil_div(cvk_length(channels), block.strip.b.step);
-    aim_prefetch(&block, pixels, channels);
+    aim_prefetch(&block, cvk_length(pixels), channels);
     for (cvk_region region = first_region;; cvk_next_region(s, &region)) {
       convolve_region(&block, &region, cvk_overlap(pixels, region.pixels));
       if (region.pixels.end >= pixels.end) break;
@@ -189,6 +205,7 @@ static void cut_into_tasks(const cvk_shape *s, const cvk_target *target, cvk_sch
   // Weights that stream share L2 with the block that is being fetched. Several small groups make
   // one block, so that a tile reads and writes whole pixels and not a sliver of each.
   const int64_t room = target->l2 / (schedule->streams_weights ? 4 : 2);
+
   const int64_t room_panels = cvk_max(1, room / (width * schedule->block_terms));
   const bool one_block = schedule->block_terms == cvk_terms(s);
   cvk_shares shares = {
@@ -196,7 +213,8 @@ static void cut_into_tasks(const cvk_shape *s, const cvk_target *target, cvk_sch
       .groups = cvk_ceil_div(s->groups, one_block ? cvk_max(1, room_panels / panels) : 1),
       .channels = cvk_ceil_div(panels, room_panels),
   };
-  if (shares.pixels == 1 && schedule->streams_weights) {
+  if (shares.pixels == 1 &&
+      (double)schedule->packed_floats > cvk_in_floats(s) + cvk_out_floats(s)) {
     shares.groups = cvk_min(s->groups, cvk_round_up(cvk_max(shares.groups, wanted), threads));
     shares.channels = cvk_round_up(cvk_max(shares.channels, wanted / shares.groups),
                                    cvk_ceil_div(threads, shares.groups));

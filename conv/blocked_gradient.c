@@ -39,7 +39,7 @@ static void plan_blocked_gradient(const cvk_shape *s, const cvk_target *target,
   const double lookups =
       (double)(s->groups * cvk_ceil_div(s->out_channels, schedule->block_pixels)) *
       (double)cvk_out_pixels(s) * (double)cvk_taps(s);
-  schedule->cycles += lookups * (s->in_channels % target->lanes == 0 ? 6 : 14);
+  schedule->cycles += lookups * (s->in_channels % target->lanes == 0 ? 8 : 20);
 }
 
 static void blocked_gradient(const cvk_task *task) { cvk_run_gradient_gemm(task, gather_x); }

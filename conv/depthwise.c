@@ -80,9 +80,13 @@ static void plan_strips(const cvk_shape *s, const cvk_target *target, int64_t st
                         cvk_schedule *schedule) {
   const int64_t channels = s->groups * s->in_channels, terms = cvk_terms(s);
   int64_t blocks = cvk_ceil_div(channels * terms, target->l2 / 4);
-  if (strips < 4 * (int64_t)target->threads) blocks = cvk_round_up(blocks, target->threads);
+  if (strips < 2 * (int64_t)target->threads) blocks = cvk_round_up(blocks, target->threads);
   schedule->block_channels = cvk_round_up(cvk_ceil_div(channels, blocks), CVK_LINE_FLOATS);
   schedule->channel_shares = cvk_ceil_div(channels, schedule->block_channels);
+
+  const double floats_per_thread = (cvk_in_floats(s) + cvk_out_floats(s)) / target->threads;
+  schedule->fetches_ahead =
+      schedule->channel_shares == 1 && floats_per_thread > 2 * (double)target->l2;
 
   const double vectors = (double)cvk_ceil_div(channels, target->lanes);
   const double fmas =
@@ -97,7 +101,11 @@ static void plan_depthwise_forward(const cvk_shape *s, const cvk_target *target,
                                    cvk_schedule *schedule) {
   const int64_t strips = cvk_lay_out_strips(s).count, channels = s->groups * s->in_channels;
   plan_strips(s, target, strips, schedule);
-  const int64_t wanted = cvk_ceil_div(cvk_tasks_wanted(target), schedule->channel_shares);
+  // The phases of an input gradient take turns task by task, and should find dy and dx in L2.
+  const bool is_phase = s->out_image * s->batch > cvk_out_pixels(s);
+  const int64_t fitting = is_phase ? (int64_t)(cvk_in_floats(s) * 16 / (double)target->l2) : 1;
+  const int64_t wanted =
+      cvk_ceil_div(cvk_max(fitting, cvk_tasks_wanted(target)), schedule->channel_shares);
   schedule->tasks = schedule->channel_shares * cvk_min(strips, wanted);
   schedule->pack_tasks = cvk_min(target->threads, cvk_ceil_div(channels, CVK_LINE_FLOATS));
   schedule->packed_floats = cvk_round_up(channels, target->lanes) * cvk_terms(s);

@@ -14,11 +14,6 @@ typedef struct {
   int64_t copies, bias_sums, end;
 } workspace_layout;
 
-static cvk_column_sum bias_gradient(const cvk_plan *plan) {
-  const cvk_y_matrix dy = cvk_y_of(&plan->layer);
-  return cvk_plan_column_sum(&plan->target, dy.pixels, dy.channels, dy.pitch);
-}
-
 // In a transposed layer the caller's dy is the plain convolution's x, which no strategy sums.
 static bool tasks_sum_dy(const cvk_plan *plan) {
   return plan->stage_count > 0 && plan->stages[0].schedule.sums_dy && !plan->layer.transposed;
@@ -29,9 +24,11 @@ static workspace_layout lay_out_workspace(const cvk_plan *plan) {
   layout.copies = layout.bias_sums = layout.end = plan->cost.threads * plan->scratch_floats;
   if (plan->pass == CVK_BACKWARD_WEIGHTS) {
     layout.bias_sums += (plan->parts - 1) * cvk_weight_count(&plan->layer.shape);
+    const cvk_y_matrix dy = cvk_y_of(&plan->layer);
     layout.end =
-        layout.bias_sums + (tasks_sum_dy(plan) ? (plan->parts - 1) * cvk_y_of(&plan->layer).channels
-                                               : bias_gradient(plan).scratch_floats);
+        layout.bias_sums +
+        (tasks_sum_dy(plan) ? (plan->parts - 1) * dy.channels
+                            : cvk_sum_rows_scratch_floats(&plan->target, dy.pixels, dy.channels));
   }
   return layout;
 }
@@ -109,9 +106,12 @@ static cvk_status run_plan(const cvk_plan *plan, cvk_task task, float *dbias, vo
     cvk_add_copies(&plan->target, call.bias_sums, copies, 1, cvk_y_of(&plan->layer).channels, dbias,
                    0);
   if (dbias && !call.task.dbias) {
-    const cvk_column_sum sum = bias_gradient(plan);
-    cvk_sum_columns(&sum, plan->layer.transposed ? task.source : task.operand, dbias,
-                    call.bias_sums);
+    const cvk_y_matrix y = cvk_y_of(&plan->layer);
+    const cvk_summands dy = {.data = plan->layer.transposed ? task.source : task.operand,
+                             .rows = y.pixels,
+                             .columns = y.channels,
+                             .pitch = y.pitch};
+    cvk_sum_rows(&plan->target, &dy, dbias, call.bias_sums);
   }
   cvk_free(own);
   return CVK_OK;

@@ -57,10 +57,11 @@ CVK_INLINE void ISA(slide_any_run)(cvk_pass pass, bool all_real, const strip_cal
 // The strip's pixels, for the vector of channels that starts at `channel`.
 CVK_INLINE void ISA(slide_vector)(cvk_pass pass, bool all_real, const strip_call *s,
                                   int64_t channel, int64_t lanes, float *w) {
-  for (int i = 0; i < s->ahead_count && channel % CVK_LINE_FLOATS == 0; i++) {
-    uintptr_t line = s->ahead[i].first + (uintptr_t)channel * sizeof(float);
-    CVK_UNROLL
-    for (int p = 0; p < CVK_STRIP_PIXELS; p++, line += s->ahead[i].step) cvk_prefetch_line(line);
+  for (int i = 0; i < s->ahead_count; i++) {
+    const uintptr_t bytes = (uintptr_t)s->ahead[i].lines * CVK_LINE_BYTES;
+    const uintptr_t first = s->ahead[i].first + (uintptr_t)channel / LANES * bytes;
+    for (uintptr_t done = 0; done < bytes; done += 2 * CVK_LINE_BYTES)
+      cvk_prefetch_line(first + done), cvk_prefetch_line(first + done + CVK_LINE_BYTES);
   }
   vec pixels[CVK_STRIP_PIXELS][CVK_MOST_VECTORS];
   CVK_UNROLL

@@ -8,10 +8,11 @@ typedef struct {
   uint32_t real_inputs;  // a bit for each that is not padding
 } placed_run;
 
-// Eight pixels that a later strip will need, to be fetched during this one.
+// Memory that the next strip will need: so many lines are fetched for each vector of channels.
 typedef struct {
-  uintptr_t first, step;
-} pixels_ahead;
+  uintptr_t first;
+  int64_t lines;
+} lines_ahead;
 
 // One call of a kernel: a strip of outputs, for a block of channels.
 typedef struct {
@@ -26,7 +27,7 @@ typedef struct {
   cvk_store store;
   cvk_store_rows to;  // the weight gradient has dy in the addends
   int ahead_count;
-  pixels_ahead ahead[5];
+  lines_ahead ahead[3];
   placed_run runs[CVK_MOST_RUNS];
 } strip_call;
 
@@ -119,28 +120,28 @@ static void aim_at_outputs(const strip_walk *walk, const cvk_point *output, stri
   }
 }
 
-static pixels_ahead pixels_from(const float *base, int64_t offset, int64_t step) {
-  return (pixels_ahead){(uintptr_t)base + (uintptr_t)offset * sizeof(float),
-                        (uintptr_t)step * sizeof(float)};
+// The memory from `offset` on, as far as a strip reaches whose pixels are `step` pixels apart.
+static lines_ahead strip_of_lines(const strip_walk *walk, const float *base, int64_t offset,
+                                  int64_t step) {
+  return (lines_ahead){(uintptr_t)base + (uintptr_t)offset * sizeof(float),
+                       cvk_min(2, step) * CVK_STRIP_PIXELS * walk->lanes / CVK_LINE_FLOATS};
 }
 
-// A strip reads dozens of short pieces of memory, which the hardware cannot foresee. So it fetches
-// what is new to the next strip: its outputs, and its inputs in the last `stride` kernel rows.
+// A strip reads dozens of short pieces of memory, which the hardware cannot foresee. So it fetches,
+// in order, what is new to the next strip: its outputs, and its inputs in the last `stride` rows.
 static void aim_ahead(const strip_walk *walk, strip_call *call) {
   const cvk_shape *s = walk->shape;
   const cvk_axis *width = &s->axes[CVK_WIDTH];
   call->ahead_count = 0;
-  if (call->pixels == 0 || call->run_count == 0) return;
-  const int64_t out_step = walk->layout.output_period * width->out_step * s->out_pitch;
-  const float *outputs = walk->y ? call->to.out[0] : call->to.addend[0];
-  call->ahead[call->ahead_count++] = pixels_from(outputs, call->pixels * out_step, out_step);
+  if (walk->layout.output_period > 1 || call->run_count == 0) return;
+  call->ahead[call->ahead_count++] =
+      strip_of_lines(walk, walk->y ? call->to.out[0] : call->to.addend[0],
+                     call->pixels * width->out_step * s->out_pitch, width->out_step);
   const placed_run *run = &call->runs[call->run_count - walk->run_count];
-  const int64_t next = run->x + (call->pixels + run->taps / 2) * call->input_step;
+  const int64_t next = run->x + (call->pixels + run->taps - 1) * call->input_step;
   for (int64_t row = 1; row <= cvk_min(2, s->axes[CVK_HEIGHT].stride); row++)
-    for (int64_t column = 0; column < cvk_min(2, width->stride); column++)
-      call->ahead[call->ahead_count++] =
-          pixels_from(call->x, next + (call->rows - row) * call->x_row_step + column * s->in_pitch,
-                      call->input_step);
+    call->ahead[call->ahead_count++] =
+        strip_of_lines(walk, call->x, next + (call->rows - row) * call->x_row_step, width->stride);
 }
 
 void cvk_run_strips(const cvk_task *task, cvk_pass pass, cvk_range strips, cvk_range channels,
@@ -159,7 +160,7 @@ void cvk_run_strips(const cvk_task *task, cvk_pass pass, cvk_range strips, cvk_r
   walk.addend_pitch = forward ? s->residual_pitch : s->out_pitch;
 
   strip_call call;
-  call.x = task->source + channels.begin, call.w = w;
+  call.x = task->source + channels.begin, call.w = w, call.ahead_count = 0;
   call.dbias = task->dbias ? task->dbias + channels.begin : NULL;
   call.channels = cvk_length(channels), call.group_channels = s->in_channels;
   call.input_step = walk.layout.output_period * width->stride * width->in_step * s->in_pitch;
@@ -176,7 +177,7 @@ void cvk_run_strips(const cvk_task *task, cvk_pass pass, cvk_range strips, cvk_r
                                              walk.layout.output_period, walk.layout.phases);
     aim_at_inputs(&walk, &output, &call);
     aim_at_outputs(&walk, &output, &call);
-    aim_ahead(&walk, &call);
+    if (task->schedule->fetches_ahead) aim_ahead(&walk, &call);
     (forward ? kernels[task->isa]->forward : kernels[task->isa]->gradient)(&call);
   }
 }

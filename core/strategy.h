@@ -20,7 +20,7 @@ typedef struct {
   // The strategy's own block sizes, which only it reads.
   int variant;  // copied from the strategy before planning
   int vectors;  // across its register tile
-  bool streams_weights, transforms_late;
+  bool fetches_ahead, streams_weights, transforms_late;
   int64_t group_shares, channel_shares;
   int64_t block_pixels, block_channels, block_terms, block_inner;
 
@@ -125,12 +125,3 @@ double cvk_sum_error(int64_t terms, int64_t block);
 
 // The share of all taps of all outputs that read real input, and not padding.
 double cvk_real_tap_share(const cvk_shape *shape);
-
-#include <stdio.h>
-#include <stdlib.h>
-static inline int64_t TUNE(int i, int64_t v) {
-  char n[8];
-  snprintf(n, 8, "T%d", i);
-  const char *e = getenv(n);
-  return e ? atoll(e) : v;
-}

@@ -12,9 +12,10 @@ int cvk_threads_worthwhile(int available, double cycles) {
   return threads >= available ? available : (int)cvk_max(1, (int64_t)threads);
 }
 
+// Cores are never quite equally fast, and the larger the last task, the longer the others wait.
 double cvk_parallel_cycles(int threads, int64_t tasks, double cycles) {
   if (threads == 1 || tasks <= 1) return cycles;
-  return cycles / (double)tasks * (double)cvk_ceil_div(tasks, threads) + FORK_JOIN_CYCLES;
+  return cycles / (double)tasks * ((double)cvk_ceil_div(tasks, threads) + 0.08) + FORK_JOIN_CYCLES;
 }
 
 #ifdef _OPENMP

@@ -62,7 +62,7 @@ static void dot_with_few(const dot_call *call, int64_t first, cvk_range terms) {
     tile.rows = (int)(height + (t < taller));
     for (int r = 0; r < tile.rows; r++)
       tile.few[r] = few->data + (row + r) * few->pitch + terms.begin;
-    const int64_t next = DOT_COLUMNS + cvk_min(t, DOT_COLUMNS - 1);
+    const int64_t next = tiles == 1 ? 0 : DOT_COLUMNS + cvk_min(t, DOT_COLUMNS - 1);
     tile.ahead = (uintptr_t)tile.many[0] + (uintptr_t)(next * many->pitch) * sizeof(float);
     call->kernel->multiply(&tile);
     store_dots(call, &tile, terms.begin == 0 ? call->gemm->beta : 1, columns,
@@ -81,11 +81,13 @@ static void run_dot_task(const void *context, int64_t task, int worker) {
 
 bool cvk_dots_pay(const cvk_gemm *gemm, cvk_matrix b, const cvk_target *target) {
   enum {
-    MOST_ROWS = 64,        // beyond which packing B costs little beside the product
+    MOST_ROWS = 32,        // beyond which packing B costs little beside the product
     MOST_TERMS = 1 << 22,  // longer sums need parts to stay accurate
   };
   if (gemm->a.column_stride != 1 || b.row_stride != 1 || gemm->k > MOST_TERMS) return false;
-  if (cvk_max(gemm->m, gemm->n) < DOT_COLUMNS * (int64_t)(target->threads - 1)) return false;
+  const int64_t many = cvk_max(gemm->m, gemm->n);  // threads can share nothing else
+  if (many < cvk_max(DOT_COLUMNS, cvk_min(gemm->m, gemm->n)) * 2 * (target->threads - 1))
+    return false;
   const int64_t few = cvk_min(gemm->m, gemm->n), vectors = gemm->k / target->lanes;
   if (few < gemm->m) return few < target->lanes && 4 * few <= vectors;  // or lanes would be idle
   return few <= MOST_ROWS && few <= vectors;
@@ -99,10 +101,11 @@ void cvk_multiply_by_dots(const cvk_gemm *gemm, cvk_matrix b, const cvk_target *
   dot_call call = {
       gemm, kernels[target->isa], few_rows ? rows : columns, few_rows ? columns : rows, 0, 0};
   // The four fill half of L1. If a single tile reads them, they need not stay there.
-  const int64_t most_terms = call.few.count <= call.kernel->most_rows
-                                 ? target->l1
-                                 : TUNE(24, target->l1 / 2 / DOT_COLUMNS);
+  const int64_t most_terms =
+      call.few.count <= call.kernel->most_rows ? target->l1 : target->l1 / 2 / DOT_COLUMNS;
   call.block_terms = cvk_even_block(gemm->k, most_terms, CVK_LINE_FLOATS);
-  call.tasks = cvk_min(cvk_tasks_wanted(target), cvk_ceil_div(call.many.count, DOT_COLUMNS));
+  // Every task reads all of the few, so it should have many more of the many.
+  call.tasks =
+      target->threads * cvk_clamp(call.many.count / (call.few.count * target->threads), 1, 4);
   cvk_parallel_for(target->threads, call.tasks, run_dot_task, &call);
 }

@@ -83,9 +83,10 @@ void cvk_run_gemm(const cvk_gemm *gemm, const cvk_task *task) {
         product.next[0] = share_of_span(next_a, row_blocks, i),
         product.next[1] = share_of_span(b.next, row_blocks, i);
       if (gemm->a_sums && columns.begin == 0)
-        cvk_add_rows_for(task->isa)(cvk_matrix_from(gemm->a, rows.begin, term).data, product.terms,
-                                    gemm->a.column_stride, product.rows, term > part.begin,
-                                    gemm->a_sums + rows.begin);
+        cvk_add_rows_for(task->isa)(
+            &(const cvk_summands){cvk_matrix_from(gemm->a, rows.begin, term).data, product.terms,
+                                  product.rows, gemm->a.column_stride, NULL, 0},
+            term > part.begin, gemm->a_sums + rows.begin);
       cvk_multiply_block(&product);
     }
   }
@@ -107,6 +108,10 @@ static double cost_gemm(const cvk_gemm *gemm, int64_t count, const cvk_target *t
   const double stores = cvk_store_cycles(kernel, s->block_pixels, s->block_channels);
   s->cycles = (double)s->tasks * (steps * (double)gemm->k + stores * (double)term_blocks) +
               cvk_pack_cycles(b_reads + (packs_a(gemm) ? a_reads : a_reads / 4));
+  // Threads that write the same rows of C at once pull each other's lines, by prefetching too far.
+  const int64_t neighbours =
+      cvk_min(column_blocks, cvk_ceil_div(target->threads, count * row_blocks * s->parts));
+  s->cycles += 150 * (double)((neighbours - 1) * count) * (double)gemm->m;
   s->flops = 2 * k * (double)gemm->m * (double)cvk_round_up(gemm->n, kernel->lanes);
   s->reread_floats = a_reads + b_reads - k * (double)(gemm->m + gemm->n);
   s->error = cvk_sum_error(cvk_ceil_div(gemm->k, s->parts), s->block_terms);
@@ -136,8 +141,10 @@ void cvk_plan_gemm(const cvk_gemm *gemm, int64_t count, const cvk_target *target
                 tile_rows = kernel->most_rows[s.vectors];
   s.block_terms = cvk_even_block(gemm->k, most_block_terms(gemm, target), CVK_STEPS);
   s.block_inner = packs_a(gemm) ? A_BLOCK_ROWS : cvk_round_up(gemm->m, 3 * A_PANEL_ROWS);
-  // The block of B takes half of L2.
-  const int64_t widest = cvk_max(width, target->l2 / 2 / s.block_terms / width * width);
+  // The block of B takes half of L2, or less if A is so small that reading it again costs little.
+  const int64_t b_floats = cvk_clamp(2 * gemm->m * s.block_terms, target->l2 / 8, target->l2 / 2);
+  const int64_t widest =
+      cvk_max(width, (packs_a(gemm) ? target->l2 / 2 : b_floats) / s.block_terms / width * width);
   const int64_t term_blocks = cvk_ceil_div(gemm->k, s.block_terms);
 
   double least = HUGE_VAL;
@@ -149,7 +156,7 @@ void cvk_plan_gemm(const cvk_gemm *gemm, int64_t count, const cvk_target *target
       s.block_pixels = cvk_min(gemm->m, cvk_round_up(cvk_ceil_div(gemm->m, row_blocks), tile_rows));
       s.block_channels =
           cvk_min(gemm->n, cvk_round_up(cvk_ceil_div(gemm->n, column_blocks), width));
-      const double cycles = cost_gemm(gemm, count, target, &s) - (row_blocks > 1) * TUNE(25, 0);
+      const double cycles = cost_gemm(gemm, count, target, &s);
       if (cycles < least) least = cycles, *schedule = s;
     }
   }

@@ -9,12 +9,12 @@ const cvk_microkernel *cvk_microkernel_for(cvk_isa isa) {
   return kernels[isa];
 }
 
-// A step takes as long as its FMAs or its loads, at two a cycle, or as one FMA's latency. The last
-// term stands for the loop's own work, which large tiles hide best.
+// A step takes as long as its FMAs, at two a cycle; or its loads, at a little less; or one FMA's
+// latency. The last term stands for the loop's own work, which large tiles hide best.
 static double tile_step_cycles(int64_t rows, int64_t vectors) {
-  if (vectors == 0) return 0;
-  const int64_t latency = 4;
-  return (double)cvk_max(cvk_max(rows * vectors, rows + vectors), 2 * latency) / 2 + 0.3;
+  enum { LATENCY = 4 };
+  const int64_t sixths = cvk_max(cvk_max(3 * rows * vectors, 4 * (rows + vectors)), 6 * LATENCY);
+  return vectors > 0 ? (double)sixths / 6 + 0.3 : 0;
 }
 
 double cvk_step_cycles(const cvk_microkernel *kernel, int vectors, int64_t rows, int64_t columns) {

@@ -47,8 +47,7 @@ typedef struct {
   cvk_prefetch prefetch;
   cvk_store store;
   cvk_store_rows to;
-  int64_t
-      next_out;  // floats from a row of this strip to the same row of the next, which is fetched
+  int64_t next_out;  // each tile fetches the C that lies so many floats after its own
 } cvk_strip;
 
 typedef struct {
@@ -76,6 +75,15 @@ static inline cvk_prefetch cvk_prefetch_over(const float *next, int64_t floats, 
   const int64_t panel_bytes = cvk_ceil_div(floats * (int64_t)sizeof(float), strips * panels);
   return (cvk_prefetch){(uintptr_t)next, panel_bytes,
                         cvk_ceil_div(panel_bytes, cvk_max(1, steps / CVK_STEPS))};
+}
+
+// Fetches `length` floats of each of `rows` rows, `pitch` apart, during one strip: as one stretch
+// if they nearly adjoin, and otherwise a row during each panel. The caller sets `first`.
+static inline cvk_prefetch cvk_prefetch_rows(int64_t rows, int64_t pitch, int64_t length,
+                                             int64_t panels, int64_t steps) {
+  if (pitch <= length + CVK_LINE_FLOATS)
+    return cvk_prefetch_over(NULL, rows * pitch, 1, panels, steps);
+  return (cvk_prefetch){0, pitch * (int64_t)sizeof(float), CVK_STEPS * sizeof(float)};
 }
 
 static inline void cvk_prefetch_onward(cvk_prefetch *prefetch, int64_t panels) {

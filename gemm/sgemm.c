@@ -15,11 +15,17 @@ typedef struct {
   float *scratch, *copies;
 } sgemm_call;
 
-// B can stay where it lies if its rows are whole vectors, and either so close together that they
-// stream or used by a single tile of A.
-static bool reads_b_in_place(const sgemm_call *call, int64_t terms, int64_t columns) {
-  return call->b.column_stride == 1 && (columns & (call->target.lanes - 1)) == 0 &&
-         (terms * call->b.row_stride <= call->target.l1 || call->gemm.m <= CVK_FEW_ROWS);
+// B can stay where it lies if it is small or a single tile of A uses it, and if reading its rows in
+// whole vectors stays within B. Only the last rows can fail that.
+static bool reads_b_in_place(const sgemm_call *call, cvk_range terms, cvk_range columns) {
+  const cvk_gemm *gemm = &call->gemm;
+  const int64_t pitch = call->b.row_stride,
+                beyond = -cvk_length(columns) & (call->target.lanes - 1);
+  if (call->b.column_stride != 1) return false;
+  if (columns.end + beyond > gemm->n &&
+      (pitch != gemm->n || (gemm->k - terms.end) * pitch < beyond))
+    return false;
+  return cvk_length(terms) * pitch <= 4 * call->target.l1 || gemm->m <= CVK_FEW_ROWS;
 }
 
 static cvk_b_block panels_of_b(const void *context, cvk_range terms, cvk_range columns,
@@ -29,7 +35,7 @@ static cvk_b_block panels_of_b(const void *context, cvk_range terms, cvk_range c
   const bool rows_adjoin = b.column_stride == 1;
   const cvk_span next = cvk_following_rows(call->b.data, b.row_stride, call->gemm.k, terms,
                                            rows_adjoin ? cvk_length(columns) : 0);
-  if (reads_b_in_place(call, cvk_length(terms), cvk_length(columns)))
+  if (reads_b_in_place(call, terms, columns))
     return (cvk_b_block){b.data, b.row_stride, scratch.width, next};
   cvk_packer_for(call->target.isa)->pack(b, cvk_length(terms), cvk_length(columns), scratch);
   return (cvk_b_block){scratch.data, scratch.width, scratch.panel_stride, next};
@@ -50,21 +56,45 @@ static void run_sgemm_task(const void *context, int64_t index, int worker) {
   cvk_run_gemm(&gemm, &task);
 }
 
-// A product that fits L1 takes less time than planning it would.
-static void multiply_in_place(const sgemm_call *call) {
+enum { STACK_FLOATS = 6 << 10 };
+
+// A small product takes less time than planning it would. Threads share the rows, and B is one
+// block, which is read in place or packed onto the stack.
+static bool is_small(const sgemm_call *call) {
+  const cvk_gemm *g = &call->gemm;
+  if (g->m < call->target.threads || g->m * g->k > call->target.l2 ||
+      g->k * g->n > 4 * call->target.l1)
+    return false;
+  if (reads_b_in_place(call, (cvk_range){0, g->k}, (cvk_range){0, g->n})) return g->k <= 4096;
+  const cvk_microkernel *kernel = cvk_microkernel_for(call->target.isa);
+  return g->k * cvk_round_up(g->n, (int64_t)cvk_best_vectors(kernel, g->n) * kernel->lanes) <=
+         STACK_FLOATS;
+}
+
+static void multiply_small(const void *context, int64_t task, int worker) {
+  (void)worker;
+  const sgemm_call *call = context;
   const cvk_gemm *g = &call->gemm;
   const cvk_microkernel *kernel = cvk_microkernel_for(call->target.isa);
   const int vectors = cvk_best_vectors(kernel, g->n);
+  const int64_t width = (int64_t)vectors * kernel->lanes;
+  _Alignas(CVK_LINE_BYTES) float packed[STACK_FLOATS];
+  const cvk_b_block b = panels_of_b(call, (cvk_range){0, g->k}, (cvk_range){0, g->n},
+                                    (cvk_pack_target){packed, width, width * g->k});
+  const cvk_range rows = cvk_share(g->m, call->target.threads, task);
+  float *c = g->c + rows.begin * g->c_pitch;
   cvk_multiply_block(&(const cvk_block_product){
       .kernel = kernel,
-      .rows = g->m,
+      .rows = cvk_length(rows),
       .columns = g->n,
       .terms = g->k,
-      .a = {.data = g->a.data, .row_stride = g->a.row_stride, .step = g->a.column_stride},
-      .b = {call->b.data, vectors, call->b.row_stride, (int64_t)vectors * kernel->lanes},
+      .a = {.data = cvk_matrix_from(g->a, rows.begin, 0).data,
+            .row_stride = g->a.row_stride,
+            .step = g->a.column_stride},
+      .b = {b.data, vectors, b.step, b.panel_stride},
       .store = cvk_gemm_store(g->alpha, g->beta),
-      .c = g->c,
-      .addend = g->c,
+      .c = c,
+      .addend = c,
       .c_pitch = g->c_pitch,
       .addend_pitch = g->c_pitch,
   });
@@ -90,27 +120,54 @@ static cvk_status multiply_by_blocks(sgemm_call *call) {
   return CVK_OK;
 }
 
+static void scale_c(const cvk_gemm *gemm) {
+  for (int64_t i = 0; i < gemm->m && gemm->beta != 1; i++) {
+    float *row = gemm->c + i * gemm->c_pitch;
+    for (int64_t j = 0; j < gemm->n; j++) row[j] = gemm->beta == 0 ? 0 : gemm->beta * row[j];
+  }
+}
+
+// One row of C is a weighted sum of the rows of B.
+static cvk_status multiply_one_row(const sgemm_call *call) {
+  const cvk_gemm *g = &call->gemm;
+  const size_t bytes =
+      (size_t)(g->n + cvk_sum_rows_scratch_floats(&call->target, g->k, g->n)) * sizeof(float);
+  float *sum = cvk_allocate(bytes);
+  if (!sum) return cvk_fail(CVK_NO_MEMORY, "no memory for %zu bytes of scratch", bytes);
+  const cvk_summands rows = {call->b.data,       g->k,      g->n,
+                             call->b.row_stride, g->a.data, g->a.column_stride};
+  cvk_sum_rows(&call->target, &rows, sum, sum + g->n);
+  scale_c(g);
+  cvk_add_rows_for(call->target.isa)(&(const cvk_summands){sum, 1, g->n, 0, &g->alpha, 0}, true,
+                                     g->c);
+  cvk_free(sum);
+  return CVK_OK;
+}
+
+// A matrix times a vector is also that vector, as a row, times the transposed matrix.
+static void transpose_product(sgemm_call *call) {
+  cvk_gemm *gemm = &call->gemm;
+  const cvk_matrix a = gemm->a;
+  gemm->a = cvk_transposed(call->b), call->b = cvk_transposed(a);
+  gemm->n = gemm->c_pitch = gemm->m, gemm->m = 1;
+}
+
 static cvk_status multiply_matrices(sgemm_call *call) {
   const cvk_gemm *gemm = &call->gemm;
+  if (gemm->n == 1 && gemm->c_pitch == 1 && gemm->a.column_stride != 1) transpose_product(call);
   cvk_target *target = &call->target;
   const double m = (double)gemm->m, n = (double)gemm->n, k = (double)gemm->k;
   const double cycles = m * n * k / (2 * target->lanes) + (m + n) * k / CVK_L3_FLOATS_PER_CYCLE;
   target->threads = cvk_threads_worthwhile(target->threads, cycles);
   if (cvk_dots_pay(gemm, call->b, target))
     cvk_multiply_by_dots(gemm, call->b, target);
-  else if (target->threads == 1 && gemm->k * gemm->n <= target->l1 &&
-           reads_b_in_place(call, gemm->k, gemm->n))
-    multiply_in_place(call);
+  else if (is_small(call))
+    cvk_parallel_for(target->threads, target->threads, multiply_small, call);
+  else if (gemm->m == 1 && call->b.column_stride == 1)
+    return multiply_one_row(call);
   else
     return multiply_by_blocks(call);
   return CVK_OK;
-}
-
-static void scale_c(const cvk_gemm *gemm) {
-  for (int64_t i = 0; i < gemm->m && gemm->beta != 1; i++) {
-    float *row = gemm->c + i * gemm->c_pitch;
-    for (int64_t j = 0; j < gemm->n; j++) row[j] = gemm->beta == 0 ? 0 : gemm->beta * row[j];
-  }
 }
 
 // Checks a matrix as it is stored. `data` may be NULL if the matrix is not `used`.

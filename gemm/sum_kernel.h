@@ -1,27 +1,30 @@
 // The kernel of gemm/sum.c: a template, compiled once per instruction set.
 
-CVK_INLINE void ISA(add_strip)(const float *in, int64_t rows, int64_t pitch, int vectors,
-                               int64_t lanes, bool adds, float *out) {
+CVK_INLINE void ISA(add_columns)(const cvk_summands *in, int64_t column, int vectors, int64_t lanes,
+                                 bool adds, float *out) {
   vec sums[CVK_MOST_VECTORS];
   CVK_UNROLL
-  for (int v = 0; v < vectors; v++) sums[v] = vec_load_some(in + v * LANES, lanes);
-  for (int64_t r = 1; r < rows; r++) {
+  for (int v = 0; v < vectors; v++) sums[v] = vec_all(0);
+  for (int64_t r = 0; r < in->rows; r++) {
+    const vec weight = vec_all(in->weights[r * in->weight_step]);
+    const float *row = in->data + r * in->pitch + column;
     CVK_UNROLL
     for (int v = 0; v < vectors; v++)
-      sums[v] = vec_add(sums[v], vec_load_some(in + r * pitch + v * LANES, lanes));
+      sums[v] = vec_fma(weight, vec_load_some(row + v * LANES, lanes), sums[v]);
   }
   CVK_UNROLL
   for (int v = 0; v < vectors; v++) {
-    if (adds) sums[v] = vec_add(sums[v], vec_load_some(out + v * LANES, lanes));
-    vec_store_some(out + v * LANES, sums[v], lanes);
+    if (adds) sums[v] = vec_add(sums[v], vec_load_some(out + column + v * LANES, lanes));
+    vec_store_some(out + column + v * LANES, sums[v], lanes);
   }
 }
 
-static void ISA(add_rows)(const float *in, int64_t rows, int64_t pitch, int64_t columns, bool adds,
-                          float *out) {
+static void ISA(add_rows)(const cvk_summands *summands, bool adds, float *out) {
+  static const float one = 1;
+  cvk_summands in = *summands;
+  if (!in.weights) in.weights = &one, in.weight_step = 0;
   int64_t j = 0;
-  for (; j + CVK_MOST_VECTORS * LANES <= columns; j += CVK_MOST_VECTORS * LANES)
-    ISA(add_strip)(in + j, rows, pitch, CVK_MOST_VECTORS, LANES, adds, out + j);
-  for (; j < columns; j += LANES)
-    ISA(add_strip)(in + j, rows, pitch, 1, columns - j, adds, out + j);
+  for (; j + CVK_MOST_VECTORS * LANES <= in.columns; j += CVK_MOST_VECTORS * LANES)
+    ISA(add_columns)(&in, j, CVK_MOST_VECTORS, LANES, adds, out);
+  for (; j < in.columns; j += LANES) ISA(add_columns)(&in, j, 1, in.columns - j, adds, out);
 }

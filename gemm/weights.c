@@ -26,8 +26,8 @@ void cvk_plan_packed_weights(const cvk_shape *s, const cvk_target *target, int64
                              cvk_schedule *schedule) {
   schedule->vectors = cvk_best_vectors(cvk_microkernel_for(target->isa), s->out_channels);
   const int64_t width = (int64_t)schedule->vectors * target->lanes;
-  // Whole taps where they fit, and never so many terms that one panel overflows half of L2.
-  most_terms = cvk_min(most_terms, target->l2 / 2 / width);
+  // Whole taps where they fit, and never so many terms that one panel overflows a quarter of L2.
+  most_terms = cvk_min(most_terms, target->l2 / 4 / width);
   const int64_t unit = s->in_channels <= most_terms ? s->in_channels : CVK_LINE_FLOATS;
   schedule->block_terms = cvk_even_block(cvk_terms(s), most_terms, unit);
   schedule->packed_floats = s->groups * cvk_terms(s) * cvk_round_up(s->out_channels, width);

@@ -222,20 +222,20 @@ static double choose_blocks(const cvk_tiling *t, const cvk_target *target, bool 
   const int64_t width = (int64_t)s.vectors * kernel->lanes,
                 tile_rows = kernel->most_rows[s.vectors];
   const int64_t most_terms =
-      late ? TUNE(8, target->l2 * 3 / 8 / t->planes / width) : TUNE(9, t->outputs == 6 ? 128 : 256);
+      late ? target->l2 * 3 / 8 / t->planes / width : (t->outputs == 6 ? 128 : 256);
   s.block_terms =
       cvk_min(t->shape->in_channels,
               cvk_even_block(t->shape->in_channels, cvk_min(most_terms, 256), CVK_LINE_FLOATS));
   const int64_t tile_floats = t->planes * cvk_term_blocks(t, s.block_terms) * v_pitch(&s);
 
   double least = HUGE_VAL;
-  for (int64_t most = TUNE(10, tile_rows); most <= TUNE(10, MOST_TILES); most *= 2) {
-    for (int64_t splits = 1; splits < 2 * target->threads; splits *= 2) {
+  for (int64_t most = tile_rows; most <= MOST_TILES; most *= 2) {
+    for (int64_t splits = 1; splits <= cvk_tasks_wanted(target); splits *= 2) {
       const int64_t wanted = cvk_ceil_div(target->threads, splits * t->shape->groups);
       const int64_t tile_blocks =
           cvk_ceil_div(t->count, cvk_clamp(MOST_V_FLOATS / tile_floats, 1, most));
       s.block_pixels = cvk_ceil_div(t->count, cvk_round_up(tile_blocks, wanted));
-      const int64_t widest = late ? width : TUNE(11, target->l2 / 3 / t->planes / s.block_pixels);
+      const int64_t widest = late ? width : target->l2 / 3 / t->planes / s.block_pixels;
       s.block_inner = cvk_even_block(cvk_ceil_div(channels, splits), widest, width);
       s.block_channels = cvk_round_up(cvk_ceil_div(channels, splits), s.block_inner);
       const double cycles = cost_winograd_forward(t, target, &s);
@@ -253,7 +253,7 @@ void cvk_plan_winograd_forward(const cvk_shape *shape, const cvk_target *target,
   // This choice changes the order of the sums, so it is made as if for one thread.
   cvk_target alone = *target;
   alone.threads = 1;
-  const bool late = TUNE(12, choose_blocks(&tiling, &alone, true, schedule) <
-                                 choose_blocks(&tiling, &alone, false, schedule));
+  const bool late = choose_blocks(&tiling, &alone, true, schedule) <
+                    choose_blocks(&tiling, &alone, false, schedule);
   (void)choose_blocks(&tiling, target, late, schedule);
 }

@@ -78,8 +78,9 @@ double cvk_transform_flops(cvk_transform transform, int points, int dimensions) 
   return 2 * transform_operations(transform, points, dimensions);
 }
 
-// Each point's value also passes through L2.
+// Each point's value also passes through L2, and 64 streams are more than the hardware follows.
 double cvk_transform_cycles(cvk_transform transform, int points, int dimensions) {
   const double planes = dimensions == 2 ? points * points : points;
-  return transform_operations(transform, points, dimensions) / 2 + 2 * planes;
+  return transform_operations(transform, points, dimensions) / 2 +
+         (points == 8 ? 3.5 : 2.5) * planes;
 }
