@@ -35,7 +35,7 @@ int64_t cvk_fit_parts(const cvk_target *target, int64_t wanted, int64_t blocks, 
 
 // Too few tasks leave threads idle in the last round; parts fill it, to seven eighths at least.
 int64_t cvk_choose_parts(const cvk_target *target, int64_t tasks, int64_t blocks, int64_t floats) {
-  int64_t parts = 1;
+  int64_t parts = cvk_ceil_div(target->threads, tasks);
   while (8 * tasks * parts < 7 * cvk_round_up(tasks * parts, target->threads)) parts++;
   return cvk_fit_parts(target, parts, blocks, floats);
 }

@@ -81,7 +81,7 @@ static void run_dot_task(const void *context, int64_t task, int worker) {
 
 bool cvk_dots_pay(const cvk_gemm *gemm, cvk_matrix b, const cvk_target *target) {
   enum {
-    MOST_ROWS = 32,        // beyond which packing B costs little beside the product
+    MOST_ROWS = 64,        // beyond which packing B costs little beside the product
     MOST_TERMS = 1 << 22,  // longer sums need parts to stay accurate
   };
   if (gemm->a.column_stride != 1 || b.row_stride != 1 || gemm->k > MOST_TERMS) return false;

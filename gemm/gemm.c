@@ -141,10 +141,8 @@ void cvk_plan_gemm(const cvk_gemm *gemm, int64_t count, const cvk_target *target
                 tile_rows = kernel->most_rows[s.vectors];
   s.block_terms = cvk_even_block(gemm->k, most_block_terms(gemm, target), CVK_STEPS);
   s.block_inner = packs_a(gemm) ? A_BLOCK_ROWS : cvk_round_up(gemm->m, 3 * A_PANEL_ROWS);
-  // The block of B takes half of L2, or less if A is so small that reading it again costs little.
-  const int64_t b_floats = cvk_clamp(2 * gemm->m * s.block_terms, target->l2 / 8, target->l2 / 2);
-  const int64_t widest =
-      cvk_max(width, (packs_a(gemm) ? target->l2 / 2 : b_floats) / s.block_terms / width * width);
+  // The block of B takes half of L2.
+  const int64_t widest = cvk_max(width, target->l2 / 2 / s.block_terms / width * width);
   const int64_t term_blocks = cvk_ceil_div(gemm->k, s.block_terms);
 
   double least = HUGE_VAL;
