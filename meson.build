@@ -17,6 +17,7 @@ internal_includes = include_directories('.', 'include')
 library_sources = files(
   'conv/blocked.c',
   'conv/blocked_gradient.c',
+  'conv/blocked_plan.c',
   'conv/choose.c',
   'conv/depthwise.c',
   'conv/layer.c',
@@ -46,7 +47,9 @@ library_sources = files(
   'im2col/im2col.c',
   'im2col/unroll.c',
   'winograd/forward.c',
+  'winograd/forward_plan.c',
   'winograd/gradient.c',
+  'winograd/gradient_plan.c',
   'winograd/tiles.c',
   'winograd/transforms.c',
   'winograd/weights.c',

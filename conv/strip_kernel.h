@@ -60,7 +60,7 @@ CVK_INLINE void ISA(slide_vector)(cvk_pass pass, bool all_real, const strip_call
   for (int i = 0; i < s->ahead_count; i++) {
     const uintptr_t bytes = (uintptr_t)s->ahead[i].lines * CVK_LINE_BYTES;
     const uintptr_t first = s->ahead[i].first + (uintptr_t)channel / LANES * bytes;
-    for (uintptr_t done = 0; done < bytes; done += 2 * CVK_LINE_BYTES)
+    for (uintptr_t done = 0; done < bytes; done += (uintptr_t)2 * CVK_LINE_BYTES)
       cvk_prefetch_line(first + done), cvk_prefetch_line(first + done + CVK_LINE_BYTES);
   }
   vec pixels[CVK_STRIP_PIXELS][CVK_MOST_VECTORS];

@@ -48,7 +48,10 @@ static inline int64_t cvk_clamp(int64_t value, int64_t low, int64_t high) {
 }
 
 // For a >= 0 and b > 0.
-static inline int64_t cvk_ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+static inline int64_t cvk_ceil_div(int64_t a, int64_t b) {
+  if (b <= 0) __builtin_unreachable();
+  return (a + b - 1) / b;
+}
 static inline int64_t cvk_round_up(int64_t a, int64_t b) { return cvk_ceil_div(a, b) * b; }
 
 static inline int64_t cvk_gcd(int64_t a, int64_t b) {

@@ -17,12 +17,17 @@ typedef struct {
   int64_t scratch_floats;  // that one task needs
   int64_t pack_tasks, packed_floats;
 
-  // The strategy's own block sizes, which only it reads.
-  int variant;  // copied from the strategy before planning
-  int vectors;  // across its register tile
-  bool fetches_ahead, streams_weights, transforms_late;
-  int64_t group_shares, channel_shares;
-  int64_t block_pixels, block_channels, block_terms, block_inner;
+  // How the method blocks its loops. Only it reads these, and it uses those that it needs.
+  int variant;             // copied from the strategy before planning
+  int vectors;             // across the register tile
+  int64_t block_pixels;    // rows of the product in one block: pixels, or Winograd's tiles
+  int64_t block_channels;  // columns of the product in one task
+  int64_t block_terms;     // of a sum, between two visits to its result
+  int64_t block_inner;     // a cache block within a task; the method says of what
+  int64_t group_shares, channel_shares;  // into which the tasks divide those
+  bool fetches_ahead;                    // the tensors come from beyond L2
+  bool streams_weights;                  // the weights do
+  bool transforms_late;                  // see winograd/winograd.h
 
   // The model, summed over all tasks; see core/cost.h.
   double flops, cycles, pack_cycles, reread_floats, error;

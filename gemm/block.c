@@ -23,7 +23,7 @@ void cvk_multiply_block(const cvk_block_product *p) {
   strip.store = p->store;
   // Long rows of C are fetched further along themselves: they often lie a power of two apart, and
   // the next strip's would then fall into the cache sets that this one is using.
-  strip.next_out = p->columns >= 256 ? 4 * CVK_LINE_FLOATS : height * p->c_pitch;
+  strip.next_out = p->columns >= 256 ? (int64_t)4 * CVK_LINE_FLOATS : height * p->c_pitch;
 
   // The tiles are shared between the two spans by their sizes.
   const int64_t next_floats = p->next[0].floats + p->next[1].floats;

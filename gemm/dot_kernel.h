@@ -4,7 +4,8 @@ CVK_INLINE void ISA(add_dot_step)(vec sums[][DOT_COLUMNS], int rows, const float
                                   const float *const *many, int64_t k, int64_t lanes) {
   vec left[DOT_MOST_ROWS];
   CVK_UNROLL
-  for (int r = 0; r < rows; r++) left[r] = vec_load_some(few[r] + k, lanes);
+  for (int r = 0; r < DOT_MOST_ROWS; r++)
+    left[r] = r < rows ? vec_load_some(few[r] + k, lanes) : vec_all(0);
   CVK_UNROLL
   for (int j = 0; j < DOT_COLUMNS; j++) {
     const vec right = vec_load_some(many[j] + k, lanes);
@@ -14,10 +15,11 @@ CVK_INLINE void ISA(add_dot_step)(vec sums[][DOT_COLUMNS], int rows, const float
 }
 
 CVK_INLINE void ISA(dot_rows)(dot_tile *tile, int rows) {
+  if (rows > (REGISTERS >= 32 ? 6 : 3)) __builtin_unreachable();
   vec sums[DOT_MOST_ROWS][DOT_COLUMNS];
   const dot_tile t = *tile;
   CVK_UNROLL
-  for (int i = 0; i < rows * DOT_COLUMNS; i++) sums[i / DOT_COLUMNS][i % DOT_COLUMNS] = vec_all(0);
+  for (int r = 0; r < rows; r++) sums[r][0] = sums[r][1] = sums[r][2] = sums[r][3] = vec_all(0);
   int64_t k = 0;
   for (; k + LANES <= t.terms; k += LANES) {
     cvk_prefetch_line(t.ahead + (uintptr_t)k * sizeof(float));
@@ -29,7 +31,6 @@ CVK_INLINE void ISA(dot_rows)(dot_tile *tile, int rows) {
 }
 
 static void ISA(dot_any_rows)(dot_tile *tile) {
-  if (tile->rows > (REGISTERS >= 32 ? 6 : 3)) __builtin_unreachable();
   // clang-format off
   switch (tile->rows) {
     case 1:  ISA(dot_rows)(tile, 1); break;

@@ -14,7 +14,11 @@
 
 // A that is transposed is packed too, block_inner rows at a time, in panels about as high as a
 // tile.
-enum { A_PANEL_ROWS = 8, A_BLOCK_ROWS = 144 };
+enum {
+  A_PANEL_ROWS = 8,
+  A_BLOCK_UNIT = 24,  // whole panels, and whole tiles of 4, 6 or 8 rows
+  A_BLOCK_ROWS = 6 * A_BLOCK_UNIT,
+};
 
 static bool packs_a(const cvk_gemm *gemm) { return gemm->a.column_stride != 1; }
 
@@ -26,7 +30,7 @@ static int64_t panel_floats(int64_t width, int64_t terms) {
 // There is room for that, and for a source that lays B out in rows padded by up to two lines.
 static int64_t b_block_floats(const cvk_schedule *s) {
   return (s->block_terms + 4) *
-         (cvk_round_up(s->block_channels, CVK_LINE_FLOATS) + 2 * CVK_LINE_FLOATS);
+         (cvk_round_up(s->block_channels, CVK_LINE_FLOATS) + (int64_t)2 * CVK_LINE_FLOATS);
 }
 
 static cvk_rows rows_of_a(const cvk_gemm *gemm, const cvk_task *task, cvk_range rows,
@@ -53,7 +57,7 @@ void cvk_run_gemm(const cvk_gemm *gemm, const cvk_task *task) {
   const cvk_range part = cvk_share(gemm->k, s->parts, task->part);
   const int64_t block_terms = cvk_even_block(cvk_length(part), s->block_terms, CVK_STEPS);
   const int64_t width = (int64_t)s->vectors * kernel->lanes;
-  const int64_t block_rows = cvk_even_block(cvk_length(all_rows), s->block_inner, 3 * A_PANEL_ROWS),
+  const int64_t block_rows = cvk_even_block(cvk_length(all_rows), s->block_inner, A_BLOCK_UNIT),
                 row_blocks = cvk_ceil_div(cvk_length(all_rows), block_rows);
 
   for (int64_t term = part.begin; term < part.end; term += block_terms) {
@@ -140,15 +144,17 @@ void cvk_plan_gemm(const cvk_gemm *gemm, int64_t count, const cvk_target *target
   const int64_t width = (int64_t)s.vectors * kernel->lanes,
                 tile_rows = kernel->most_rows[s.vectors];
   s.block_terms = cvk_even_block(gemm->k, most_block_terms(gemm, target), CVK_STEPS);
-  s.block_inner = packs_a(gemm) ? A_BLOCK_ROWS : cvk_round_up(gemm->m, 3 * A_PANEL_ROWS);
+  s.block_inner = packs_a(gemm) ? A_BLOCK_ROWS : cvk_round_up(gemm->m, A_BLOCK_UNIT);
   // The block of B takes half of L2.
   const int64_t widest = cvk_max(width, target->l2 / 2 / s.block_terms / width * width);
   const int64_t term_blocks = cvk_ceil_div(gemm->k, s.block_terms);
 
   double least = HUGE_VAL;
-  for (int64_t parts = 1; parts < 2 * target->threads && parts <= term_blocks; parts *= 2) {
+  for (int64_t parts = 1; parts < 2 * (int64_t)target->threads && parts <= term_blocks;
+       parts *= 2) {
     s.parts = cvk_fit_parts(target, parts, term_blocks, count * gemm->m * gemm->n);
-    for (int64_t row_blocks = 1; row_blocks * parts < 2 * target->threads; row_blocks *= 2) {
+    for (int64_t row_blocks = 1; row_blocks * parts < 2 * (int64_t)target->threads;
+         row_blocks *= 2) {
       const int64_t wanted = cvk_ceil_div(target->threads, count * row_blocks * s.parts);
       const int64_t column_blocks = cvk_round_up(cvk_ceil_div(gemm->n, widest), wanted);
       s.block_pixels = cvk_min(gemm->m, cvk_round_up(cvk_ceil_div(gemm->m, row_blocks), tile_rows));

@@ -13,7 +13,8 @@ const cvk_microkernel *cvk_microkernel_for(cvk_isa isa) {
 // latency. The last term stands for the loop's own work, which large tiles hide best.
 static double tile_step_cycles(int64_t rows, int64_t vectors) {
   enum { LATENCY = 4 };
-  const int64_t sixths = cvk_max(cvk_max(3 * rows * vectors, 4 * (rows + vectors)), 6 * LATENCY);
+  const int64_t sixths =
+      cvk_max(cvk_max(3 * rows * vectors, 4 * (rows + vectors)), (int64_t)6 * LATENCY);
   return vectors > 0 ? (double)sixths / 6 + 0.3 : 0;
 }
 

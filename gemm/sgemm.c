@@ -56,7 +56,10 @@ static void run_sgemm_task(const void *context, int64_t index, int worker) {
   cvk_run_gemm(&gemm, &task);
 }
 
-enum { STACK_FLOATS = 6 << 10 };
+enum {
+  STACK_FLOATS = 6 << 10,
+  LONGEST_SUM = 4096,  // that is accurate as one chain
+};
 
 // A small product takes less time than planning it would. Threads share the rows, and B is one
 // block, which is read in place or packed onto the stack.
@@ -65,7 +68,8 @@ static bool is_small(const sgemm_call *call) {
   if (g->m < call->target.threads || g->m * g->k > call->target.l2 ||
       g->k * g->n > 4 * call->target.l1)
     return false;
-  if (reads_b_in_place(call, (cvk_range){0, g->k}, (cvk_range){0, g->n})) return g->k <= 4096;
+  if (reads_b_in_place(call, (cvk_range){0, g->k}, (cvk_range){0, g->n}))
+    return g->k <= LONGEST_SUM;
   const cvk_microkernel *kernel = cvk_microkernel_for(call->target.isa);
   return g->k * cvk_round_up(g->n, (int64_t)cvk_best_vectors(kernel, g->n) * kernel->lanes) <=
          STACK_FLOATS;

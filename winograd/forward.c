@@ -6,7 +6,6 @@
 // Summed over input channels, the elementwise product is an independent GEMM for each point:
 // M = V U, with a row of V for each tile. A task takes a block of tiles through all three steps
 // while they are in its own cache, and shares nothing that it writes with another.
-#include "core/threads.h"
 #include "winograd/winograd.h"
 
 typedef struct {
@@ -19,16 +18,6 @@ typedef struct {
   float *u;  // one block of weights, if they are transformed late
 } tile_block;
 
-static int64_t v_pitch(const cvk_schedule *s) {
-  return cvk_round_up(s->block_terms, CVK_LINE_FLOATS);
-}
-static int64_t v_plane_floats(const cvk_schedule *s) {
-  return cvk_plane_stride(s->block_pixels * v_pitch(s));
-}
-static int64_t m_plane_floats(const cvk_schedule *s) {
-  return cvk_plane_stride(s->block_pixels * s->block_inner);
-}
-
 static void transform_input(const tile_block *block) {
   const cvk_tiling *tiling = &block->tiling;
   const cvk_shape *s = tiling->shape;
@@ -37,7 +26,7 @@ static void transform_input(const tile_block *block) {
   cvk_tile_transform t = {.transform = CVK_TRANSFORM_X,
                           .points = tiling->points,
                           .dimensions = tiling->dimensions,
-                          .planes = {.plane_stride = v_plane_floats(schedule)},
+                          .planes = {.plane_stride = cvk_v_plane_floats(schedule)},
                           .pitch = s->in_pitch};
   for (int64_t i = 0; i < block->term_blocks; i++) {
     const cvk_term_block terms = cvk_term_block_at(tiling, schedule->block_terms, i);
@@ -48,7 +37,7 @@ static void transform_input(const tile_block *block) {
     for (int64_t j = 0; j < cvk_length(block->tiles); j++, cvk_advance(&tiling->tiles, &tile)) {
       cvk_input_patch(tiling, &tile, &terms.outer_tap, &t.patch);
       transform(&t);
-      t.planes.data += v_pitch(schedule);
+      t.planes.data += cvk_v_pitch(schedule);
     }
   }
 }
@@ -68,7 +57,7 @@ static void multiply_planes(const tile_block *block, cvk_range chunk) {
       .kernel = cvk_microkernel_for(task->isa),
       .rows = cvk_length(block->tiles),
       .columns = cvk_round_up(cvk_length(chunk), cvk_isa_lanes(task->isa)),
-      .a = {.data = block->v, .row_stride = v_pitch(schedule), .step = 1},
+      .a = {.data = block->v, .row_stride = cvk_v_pitch(schedule), .step = 1},
       .c_pitch = schedule->block_inner,
 
   };
@@ -82,10 +71,10 @@ static void multiply_planes(const tile_block *block, cvk_range chunk) {
       product.b.data = block->u, product.next[0].data = packed + block_floats;
     }
     for (int plane = 0; plane < tiling->planes; plane++) {
-      product.c = block->m + plane * m_plane_floats(schedule);
+      product.c = block->m + plane * cvk_m_plane_floats(schedule);
       if (i > 0) cvk_add_to_c(&product);
       cvk_multiply_block(&product);
-      product.a.data += v_plane_floats(schedule), product.b.data += u_plane;
+      product.a.data += cvk_v_plane_floats(schedule), product.b.data += u_plane;
       product.next[0].data += product.next[0].floats;
     }
   }
@@ -102,7 +91,7 @@ static void transform_output(const tile_block *block, cvk_range chunk) {
       .points = tiling->points,
       .dimensions = tiling->dimensions,
       .channels = cvk_length(chunk),
-      .planes = {.data = block->m, .plane_stride = m_plane_floats(task->schedule)},
+      .planes = {.data = block->m, .plane_stride = cvk_m_plane_floats(task->schedule)},
       .out = task->result + channel,
       .pitch = s->out_pitch,
       .store = cvk_fused_store(&task->fusion, channel),
@@ -129,8 +118,8 @@ void cvk_winograd_forward(const cvk_task *task) {
   block.tiles = cvk_block(block.tiling.count, schedule->block_pixels, task->index % tile_blocks);
   block.group = task->index / tile_blocks / channel_blocks;
   block.term_blocks = cvk_term_blocks(&block.tiling, schedule->block_terms);
-  block.m = block.v + block.term_blocks * block.tiling.planes * v_plane_floats(schedule);
-  block.u = block.m + block.tiling.planes * m_plane_floats(schedule);
+  block.m = block.v + block.term_blocks * block.tiling.planes * cvk_v_plane_floats(schedule);
+  block.u = block.m + block.tiling.planes * cvk_m_plane_floats(schedule);
 
   transform_input(&block);
   for (int64_t first = channels.begin; first < channels.end; first += schedule->block_inner) {
@@ -138,122 +127,4 @@ void cvk_winograd_forward(const cvk_task *task) {
     multiply_planes(&block, chunk);
     transform_output(&block, chunk);
   }
-}
-
-// Fills in the rest of a schedule whose blocks are chosen, and returns the cycles that it takes.
-static double cost_winograd_forward(const cvk_tiling *t, const cvk_target *target,
-                                    cvk_schedule *s) {
-  const cvk_shape *shape = t->shape;
-  const cvk_microkernel *kernel = cvk_microkernel_for(target->isa);
-  const int64_t tile_blocks = cvk_ceil_div(t->count, s->block_pixels),
-                term_blocks = cvk_term_blocks(t, s->block_terms);
-  const int64_t channel_blocks = cvk_ceil_div(shape->out_channels, s->block_channels);
-  const int64_t chunks = cvk_ceil_div(shape->out_channels, s->block_inner);
-  const int64_t v_floats = term_blocks * t->planes * v_plane_floats(s),
-                m_floats = t->planes * m_plane_floats(s);
-  const int64_t u_floats = s->transforms_late ? t->planes * cvk_weight_plane_floats(s) : 0;
-  s->tasks = shape->groups * tile_blocks * channel_blocks;
-  s->scratch_floats = v_floats + m_floats + u_floats;
-  s->pack_tasks = shape->groups * chunks * term_blocks;
-  s->packed_floats = s->pack_tasks * cvk_weight_block_floats(t, s);
-  s->error = cvk_error_growth(t) * cvk_sum_error(t->terms, s->block_terms);
-
-  const double groups = (double)shape->groups, tiles = groups * (double)t->count;
-  const double out_vectors = (double)cvk_ceil_div(shape->out_channels, target->lanes);
-  const double x_vectors = tiles * (double)(channel_blocks * cvk_volume(&t->outer_taps) *
-                                            cvk_ceil_div(shape->in_channels, target->lanes));
-  const double y_vectors = tiles * out_vectors, w_vectors = groups * (double)t->terms * out_vectors;
-  const double late_vectors = s->transforms_late ? w_vectors * (double)tile_blocks : 0;
-  const double w_cycles = cvk_transform_cycles(CVK_TRANSFORM_W, t->points, t->dimensions);
-  s->flops = target->lanes *
-             (2 * t->planes * (double)t->count * w_vectors +
-              x_vectors * cvk_transform_flops(CVK_TRANSFORM_X, t->points, t->dimensions) +
-              y_vectors * cvk_transform_flops(CVK_TRANSFORM_Y, t->points, t->dimensions) +
-              late_vectors * cvk_transform_flops(CVK_TRANSFORM_W, t->points, t->dimensions));
-  s->pack_cycles =
-      (s->transforms_late ? 0 : w_vectors * w_cycles) +
-      (double)(s->packed_floats + cvk_weight_count(shape)) / CVK_MEMORY_FLOATS_PER_CYCLE;
-
-  const double calls = groups * (double)(tile_blocks * t->planes);
-  const double products =
-      calls * ((double)t->terms *
-                   cvk_step_cycles(kernel, s->vectors, s->block_pixels, shape->out_channels) +
-               (double)(term_blocks * chunks) *
-                   (40 + cvk_store_cycles(kernel, s->block_pixels, s->block_inner)));
-  const double transforms =
-      x_vectors * cvk_transform_cycles(CVK_TRANSFORM_X, t->points, t->dimensions) +
-      y_vectors * cvk_transform_cycles(CVK_TRANSFORM_Y, t->points, t->dimensions) +
-      late_vectors * w_cycles +
-      tiles * 3 * t->planes * (double)(channel_blocks * term_blocks + chunks);
-
-  // The weights stream past every block of tiles, fetched in the shadow of the products. V and M
-  // spill from L2 in so far as they don't fit it, and a transform waits for what has spilled.
-  const double packed = (double)s->packed_floats;
-  const double spilled = fmax(0, 1 - 0.5 * (double)target->l2 / (double)s->scratch_floats);
-  const double v_traffic = spilled * x_vectors * target->lanes * t->planes,
-               m_traffic = spilled * y_vectors * target->lanes * t->planes;
-  const double v_rereads = v_traffic * (double)chunks / (double)channel_blocks;
-  const double w_rereads =
-      s->packed_floats + s->scratch_floats > target->l2 ? packed * (double)(tile_blocks - 1) : 0;
-  const double reread_rate =
-      s->packed_floats > target->l3 / 3 ? CVK_MEMORY_FLOATS_PER_CYCLE : CVK_L3_FLOATS_PER_CYCLE;
-  const double streaming = packed / CVK_MEMORY_FLOATS_PER_CYCLE + w_rereads / reread_rate +
-                           v_rereads / CVK_L3_FLOATS_PER_CYCLE;
-  const double waiting = (cvk_in_floats(shape) + cvk_out_floats(shape) + v_traffic + m_traffic) /
-                         CVK_L3_FLOATS_PER_CYCLE;
-  s->reread_floats = w_rereads + v_traffic + v_rereads + 2 * m_traffic;
-  s->cycles = cvk_overlapped_cycles(products, streaming) + transforms + waiting;
-  return cvk_parallel_cycles(target->threads, s->tasks, s->cycles) +
-         (target->training ? s->pack_cycles / target->threads : 0);
-}
-
-// Small blocks of tiles stay in L2, but stream the weights more often. When the tiles are too few
-// to share out, threads share the output channels and each transforms the same input. Every mixture
-// in powers of two is costed. Returns the cycles of the best.
-static double choose_blocks(const cvk_tiling *t, const cvk_target *target, bool late,
-                            cvk_schedule *best) {
-  enum { MOST_V_FLOATS = 4 << 20, MOST_TILES = 400 };
-  const cvk_microkernel *kernel = cvk_microkernel_for(target->isa);
-  const int64_t channels = t->shape->out_channels;
-  cvk_schedule s = {.parts = 1,
-                    .variant = t->outputs,
-                    .transforms_late = late,
-                    .vectors = cvk_best_vectors(kernel, channels)};
-  const int64_t width = (int64_t)s.vectors * kernel->lanes,
-                tile_rows = kernel->most_rows[s.vectors];
-  const int64_t most_terms =
-      late ? target->l2 * 3 / 8 / t->planes / width : (t->outputs == 6 ? 128 : 256);
-  s.block_terms =
-      cvk_min(t->shape->in_channels,
-              cvk_even_block(t->shape->in_channels, cvk_min(most_terms, 256), CVK_LINE_FLOATS));
-  const int64_t tile_floats = t->planes * cvk_term_blocks(t, s.block_terms) * v_pitch(&s);
-
-  double least = HUGE_VAL;
-  for (int64_t most = tile_rows; most <= MOST_TILES; most *= 2) {
-    for (int64_t splits = 1; splits <= cvk_tasks_wanted(target); splits *= 2) {
-      const int64_t wanted = cvk_ceil_div(target->threads, splits * t->shape->groups);
-      const int64_t tile_blocks =
-          cvk_ceil_div(t->count, cvk_clamp(MOST_V_FLOATS / tile_floats, 1, most));
-      s.block_pixels = cvk_ceil_div(t->count, cvk_round_up(tile_blocks, wanted));
-      const int64_t widest = late ? width : target->l2 / 3 / t->planes / s.block_pixels;
-      s.block_inner = cvk_even_block(cvk_ceil_div(channels, splits), widest, width);
-      s.block_channels = cvk_round_up(cvk_ceil_div(channels, splits), s.block_inner);
-      const double cycles = cost_winograd_forward(t, target, &s);
-      if (cycles < least) least = cycles, *best = s;
-      if (s.block_channels == width) break;
-    }
-    if (most >= t->count) break;
-  }
-  return least;
-}
-
-void cvk_plan_winograd_forward(const cvk_shape *shape, const cvk_target *target,
-                               cvk_schedule *schedule) {
-  const cvk_tiling tiling = cvk_tiling_of(shape, schedule->variant);
-  // This choice changes the order of the sums, so it is made as if for one thread.
-  cvk_target alone = *target;
-  alone.threads = 1;
-  const bool late = choose_blocks(&tiling, &alone, true, schedule) <
-                    choose_blocks(&tiling, &alone, false, schedule);
-  (void)choose_blocks(&tiling, target, late, schedule);
 }

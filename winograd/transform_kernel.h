@@ -48,11 +48,11 @@ CVK_INLINE void ISA(evaluate_transposed)(int points, int n, bool scaled, const v
 // Takes every second input as the coefficient of a power of z, in the product of (z - p^2) over
 // all pairs but one.
 CVK_INLINE vec ISA(pair_product)(int points, int except, const vec *in) {
-  const int degree = (points - 2) / 2 - (except >= 0);
+  const int64_t degree = (points - 2) / 2 - (except >= 0);
   vec sum = in[2 * degree];
   CVK_UNROLL
   for (int i = 0; i < degree; i++)
-    sum = ISA(add_multiple)(pair_product_coefficient(points, except, i), in[2 * i], sum);
+    sum = ISA(add_multiple)(pair_product_coefficient(points, except, i), in[(int64_t)2 * i], sum);
   return sum;
 }
 

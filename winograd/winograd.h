@@ -50,3 +50,28 @@ void cvk_pack_winograd_weights(const cvk_task *task);
 // Transforms `floats` floats of each of the taps, which lie `tap_stride` apart, into planes.
 void cvk_transform_taps(const cvk_tiling *tiling, cvk_isa isa, const float *taps,
                         int64_t tap_stride, int64_t floats, float *planes, int64_t plane_stride);
+
+// The forward pass's scratch: a row of V, and a plane of V and of M.
+static inline int64_t cvk_v_pitch(const cvk_schedule *s) {
+  return cvk_round_up(s->block_terms, CVK_LINE_FLOATS);
+}
+static inline int64_t cvk_v_plane_floats(const cvk_schedule *s) {
+  return cvk_plane_stride(s->block_pixels * cvk_v_pitch(s));
+}
+static inline int64_t cvk_m_plane_floats(const cvk_schedule *s) {
+  return cvk_plane_stride(s->block_pixels * s->block_inner);
+}
+
+// The weight gradient's scratch: the floats of a plane of D, V and M.
+// A strip has block_inner output channels, a block of terms block_terms input channels.
+static inline int64_t cvk_gradient_d_plane(const cvk_schedule *s) {
+  return cvk_plane_stride(s->block_pixels * s->block_inner);
+}
+static inline int64_t cvk_gradient_v_plane(const cvk_schedule *s) {
+  return cvk_plane_stride(s->block_pixels * s->block_terms);
+}
+static inline int64_t cvk_gradient_m_plane(const cvk_schedule *s) {
+  return cvk_plane_stride(s->block_inner * s->block_terms);
+}
+
+enum { CVK_D_PANEL = CVK_LINE_FLOATS };  // output channels that lie side by side in D

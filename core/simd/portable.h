@@ -3,7 +3,7 @@
 #pragma once
 
 typedef float vec __attribute__((vector_size(16)));
-enum { LANES = 4, REGISTERS = 16 };
+enum { ISA(LANE_COUNT) = 4, REGISTERS = 16 };
 
 CVK_INLINE vec vec_all(float x) { return (vec){x, x, x, x}; }
 CVK_INLINE vec vec_add(vec a, vec b) { return a + b; }

@@ -24,7 +24,7 @@
 
 // clang-format off
 #define vec             ISA(vec)
-#define LANES           ISA(LANES)            // floats in a vec
+#define LANES           ((int64_t)ISA(LANE_COUNT))  // floats in a vec
 #define REGISTERS       ISA(REGISTERS)        // vecs that the CPU holds
 #define vec_all         ISA(vec_all)          // (x): x in every lane
 #define vec_load        ISA(vec_load)         // (p)
