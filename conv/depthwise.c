@@ -93,8 +93,11 @@ static void plan_strips(const cvk_shape *s, const cvk_target *target, int64_t st
       (double)strips * vectors * CVK_STRIP_PIXELS * (double)terms * cvk_real_tap_share(s);
   const double setting_up =
       60 * (double)schedule->channel_shares + 16 * vectors * (double)s->in_channels;
+  // A stride shortens the runs, so that each load feeds fewer FMAs.
+  const double fma_cycles = s->axes[CVK_WIDTH].stride > 1 ? 1.0 : 0.65;
   schedule->flops = 2 * fmas * target->lanes;
-  schedule->cycles = cvk_cycles_with_memory(0.65 * fmas + (double)strips * setting_up, s, schedule);
+  schedule->cycles =
+      cvk_cycles_with_memory(fma_cycles * fmas + (double)strips * setting_up, s, schedule);
 }
 
 static void plan_depthwise_forward(const cvk_shape *s, const cvk_target *target,
