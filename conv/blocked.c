@@ -48,7 +48,8 @@ static inline void advance_cursor(const cvk_shape *s, const cvk_region *region,
     place_cursor(s, region, cursor);
 }
 
-// The strip's pixels in each of the block's groups.
+// The strip's pixels in each of the block's groups. A block of several groups has all their
+// channels and terms, so their weights lie end to end.
 static inline void multiply_groups(weight_block *block, const cvk_microkernel *kernel) {
   const cvk_shape *s = block->task->shape;
   cvk_strip *strip = &block->strip;
@@ -120,9 +121,7 @@ static cvk_panels following_weights(const weight_block *block, cvk_range channel
 static void aim_prefetch(weight_block *block, int64_t pixels, cvk_range channels) {
   const cvk_task *task = block->task;
   const cvk_shape *s = task->shape;
-  enum {
-    FETCHING_TILES = 12
-  };  // a tile can fetch a quarter of a block, but memory is not that fast
+  enum { FETCHING_TILES = 12 };  // 4 could fetch a block, but memory is not that fast
   const int64_t rows = cvk_microkernel_for(task->isa)->most_rows[task->schedule->vectors];
   const int64_t steps = cvk_length(block->terms), groups = cvk_length(block->groups);
   block->x_ahead = cvk_prefetch_rows(rows, s->axes[CVK_WIDTH].stride * s->in_pitch, groups * steps,
@@ -144,7 +143,6 @@ static void blocked_forward(const cvk_task *task) {
   const cvk_weight_task share = cvk_share_of_task(task);
   const cvk_range pixels = share.pixels, channels = share.channels;
   const cvk_region first_region = cvk_region_of(s, pixels.begin);
-
   const int64_t tile_rows = cvk_microkernel_for(task->isa)->most_rows[schedule->vectors];
 
   weight_block block;
@@ -152,7 +150,7 @@ static void blocked_forward(const cvk_task *task) {
   const int64_t channel = block.groups.begin * s->out_channels + channels.begin;
   block.y = task->result + channel;
   block.strip.next_out = tile_rows * s->axes[CVK_WIDTH].out_step * s->out_pitch;
-  block.strip.segments = block.segments, block.strip.a_step = 1,
+  block.strip.segments = block.segments, block.strip.a_step = 1;
   block.strip.columns = cvk_length(channels);
 
   for (int64_t i = 0; i * schedule->block_terms < cvk_terms(s); i++) {

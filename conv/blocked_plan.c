@@ -25,14 +25,15 @@ static double blocked_step_cycles(const cvk_shape *s, const cvk_microkernel *ker
 }
 
 // A task keeps its x in L2 while the blocks of weights pass. Threads share out whichever is larger,
-// x or the weights, so that the larger is read only once, and then the other as far as needed.
+// the activations or the weights, so that the larger is read only once, and then the other as far
+// as needed.
 static void cut_into_tasks(const cvk_shape *s, const cvk_target *target, cvk_schedule *schedule) {
   enum { LEAST_TILES = 40 };  // that pass a block of weights, to pay for fetching it from L3
   const int64_t threads = target->threads, wanted = cvk_tasks_wanted(target);
   const int64_t tile_rows = cvk_microkernel_for(target->isa)->most_rows[schedule->vectors];
   const int64_t width = (int64_t)schedule->vectors * target->lanes;
-  const int64_t tiles = cvk_ceil_div(cvk_out_pixels(s), tile_rows),
-                panels = cvk_ceil_div(s->out_channels, width);
+  const int64_t tiles = cvk_ceil_div(cvk_out_pixels(s), tile_rows);
+  const int64_t panels = cvk_ceil_div(s->out_channels, width);
   const int64_t tile_floats = cvk_max(1, (int64_t)(cvk_in_floats(s) / (double)tiles));
   schedule->streams_weights =
       schedule->packed_floats > cvk_min(target->l2 / 2, tiles * tile_floats / 2);
@@ -40,7 +41,6 @@ static void cut_into_tasks(const cvk_shape *s, const cvk_target *target, cvk_sch
   // Weights that stream share L2 with the block that is being fetched. Several small groups make
   // one block, so that a tile reads and writes whole pixels and not a sliver of each.
   const int64_t room = target->l2 / (schedule->streams_weights ? 4 : 2);
-
   const int64_t room_panels = cvk_max(1, room / (width * schedule->block_terms));
   const bool one_block = schedule->block_terms == cvk_terms(s);
   cvk_shares shares = {

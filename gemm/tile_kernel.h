@@ -1,8 +1,9 @@
 // The microkernel of gemm/microkernel.h: a template, compiled once per instruction set.
 
+static void ISA(multiply_strip)(const cvk_strip *s);
+
 // The tallest tile of each width. Its sums, one row of B and one broadcast must fit the registers:
 // 6 x 4 + 4 + 1 of 32, or 6 x 2 + 2 + 1 and 4 x 3 + 3 + 1 of 16.
-static void ISA(multiply_strip)(const cvk_strip *s);
 static const cvk_microkernel ISA(microkernel) = {
     .multiply = ISA(multiply_strip),
     .lanes = LANES,
