@@ -33,9 +33,13 @@ static workspace_layout lay_out_workspace(const cvk_plan *plan) {
   return layout;
 }
 
+// With room to start on a cache line.
+static size_t workspace_bytes(workspace_layout layout) {
+  return layout.end ? (size_t)layout.end * sizeof(float) + CVK_LINE_BYTES : 0;
+}
+
 size_t cvk_plan_workspace_size(const cvk_plan *plan) {
-  const int64_t floats = plan ? lay_out_workspace(plan).end : 0;
-  return floats ? (size_t)floats * sizeof(float) + CVK_LINE_BYTES : 0;
+  return plan ? workspace_bytes(lay_out_workspace(plan)) : 0;
 }
 
 typedef struct {
@@ -81,23 +85,23 @@ static void run_plan_task(const void *context, int64_t index, int worker) {
 
 // `dbias` is for a weight gradient, and may be NULL.
 static cvk_status run_plan(const cvk_plan *plan, cvk_task task, float *dbias, void *workspace) {
-  const size_t bytes = cvk_plan_workspace_size(plan);
+  const workspace_layout layout = lay_out_workspace(plan);
+  const size_t bytes = workspace_bytes(layout);
   void *own = NULL;
   if (!workspace && bytes > 0) {
     workspace = own = cvk_allocate(bytes);
     if (!own) return cvk_fail(CVK_NO_MEMORY, "no memory for a workspace of %zu bytes", bytes);
   }
-  const workspace_layout layout = lay_out_workspace(plan);
   plan_call call = {.plan = plan, .task = task};
   if (bytes > 0) {
     call.workspace = cvk_align(workspace);
-    call.copies = call.workspace + layout.copies,
+    call.copies = call.workspace + layout.copies;
     call.bias_sums = call.workspace + layout.bias_sums;
   }
   if (tasks_sum_dy(plan)) call.task.dbias = dbias;
 
-  const int64_t tasks = plan->stage_count * plan->most_tasks * plan->parts,
-                copies = plan->parts - 1;
+  const int64_t tasks = plan->stage_count * plan->most_tasks * plan->parts;
+  const int64_t copies = plan->parts - 1;
   cvk_parallel_for(plan->cost.threads, tasks, run_plan_task, &call);
   if (copies > 0)
     cvk_add_copies(&plan->target, call.copies, copies, 1, cvk_weight_count(&plan->layer.shape),

@@ -1,4 +1,5 @@
-// cvk_sgemm: the BLAS interface to gemm/gemm.c.
+// cvk_sgemm: checks the arguments, and picks the way to multiply. Most products go to gemm/gemm.c;
+// skinny, small and one-row products have quicker ways.
 #include <inttypes.h>
 
 #include "core/error.h"
