@@ -111,7 +111,7 @@ static void run_op(cvk_node *node, bool retain) {
 
 // Makes `incoming` the leaf's next gradient: all that can fail happens here, before step 3.
 static void prepare_leaf(cvk_node *leaf) {
-  if (leaf->grad) {
+  if (cvk_has_grad(leaf)) {
     receive(leaf, leaf->grad);
   } else if (!is_private(leaf->incoming)) {
     set_incoming(leaf, cvk_clone(leaf->incoming));

@@ -70,7 +70,13 @@ static bool check_leaf(const char *who, const cvk_tensor *tensor) {
 
 cvk_tensor *cvk_grad(const cvk_tensor *leaf) {
   if (!check_leaf("cvk_grad", leaf)) return NULL;
-  return leaf->node->grad ? cvk_detach(leaf->node->grad) : cvk_zeros(leaf->context, leaf->sizes);
+  cvk_node *node = leaf->node;
+  if (node->grad) return cvk_detach(node->grad);
+  cvk_tensor *zeros = cvk_zeros(leaf->context, leaf->sizes);
+  node->grad = cvk_hold(zeros);
+  if (!node->grad) return NULL;
+  node->blank_version = zeros->storage->version;
+  return zeros;
 }
 
 cvk_status cvk_zero_grad(cvk_tensor *leaf) {

@@ -31,6 +31,9 @@ struct cvk_node {
   bool freed;
 
   cvk_tensor *grad;  // a leaf's gradient, or NULL
+  // Where there is none, cvk_grad puts zeros, for its caller to change. While their storage keeps
+  // this version they count as no gradient, or a mere look would make an optimiser step.
+  uint64_t blank_version;
 
   // Used during one backward call. The lists are linked through the nodes, so walking a graph of
   // any depth needs neither recursion nor memory.
@@ -46,6 +49,10 @@ struct cvk_node {
 
 static inline bool cvk_is_leaf(const cvk_tensor *tensor) {
   return tensor->node != NULL && tensor->node->edge_count == 0;
+}
+
+static inline bool cvk_has_grad(const cvk_node *leaf) {
+  return leaf->grad != NULL && leaf->grad->storage->version != leaf->blank_version;
 }
 
 // Drops a reference, and frees every node that nothing needs any more. NULL is allowed.

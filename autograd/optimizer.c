@@ -73,7 +73,7 @@ cvk_status cvk_optimizer_step(cvk_optimizer *optimizer) {
   for (size_t i = 0; i < optimizer->count; i++) {
     slot *slot = &optimizer->slots[i];
     cvk_tensor *p = slot->parameter;
-    if (!p->node->grad) continue;
+    if (!cvk_has_grad(p->node)) continue;
     slot->steps++;
     cvk_storage_touch(p->context, p->storage);  // a graph or a plan may hold the old values
     step_args args = {&optimizer->settings, slot};

@@ -268,8 +268,9 @@ CVK_API cvk_tensor *cvk_detach(const cvk_tensor *tensor);
 CVK_API cvk_status cvk_backward(cvk_tensor *y, const cvk_tensor *dy);
 CVK_API cvk_status cvk_backward_retain(cvk_tensor *y, const cvk_tensor *dy);
 
-// A leaf's gradient so far, contiguous; zeros if it has none. Changing it in place, to clip it for
-// instance, changes the leaf's gradient. Later backward calls leave the returned tensor as it is.
+// A leaf's gradient so far, contiguous; zeros if it has none. Changing it in place, to clip it or
+// to set it by hand, changes the leaf's gradient, or gives the leaf one. Reading it gives it none.
+// A later backward call or cvk_zero_grad parts the two, and leaves the returned tensor as it is.
 CVK_API cvk_tensor *cvk_grad(const cvk_tensor *leaf);
 
 // Forgets a leaf's gradient.

@@ -45,6 +45,24 @@ TEST(gradients_accumulate_over_calls_until_they_are_zeroed) {
   EXPECT_VALUES(cvk_grad(x), 0, 0);
 }
 
+TEST(a_gradient_that_does_not_exist_yet_can_be_set_in_any_way) {
+  cvk_tensor *x = cvk_require_grad(VECTOR(1, 2));
+  for (int way = 0; way < 4; way++) {  // first on a new leaf, and then on a zeroed one
+    cvk_scope_begin(context);
+    cvk_tensor *gradient = cvk_grad(x), *other_handle = cvk_grad(x);
+    if (way == 0) cvk_fill(gradient, 7);
+    if (way == 1) cvk_copy(gradient, VECTOR(7, 7));
+    for (int64_t i = 0; way == 2 && i < 2; i++) cvk_fill(cvk_slice(gradient, 0, i, i + 1, 1), 7);
+    for (int64_t i = 0; way == 3 && i < 2; i++) cvk_mutable_data(gradient)[i] = 7;
+    EXPECT_VALUES(other_handle, 7, 7);
+    cvk_scope_end(context);
+    EXPECT_VALUES(cvk_grad(x), 7, 7);
+    cvk_backward(x, VECTOR(1, 2));
+    EXPECT_VALUES(cvk_grad(x), 8, 9);
+    cvk_zero_grad(x);
+  }
+}
+
 TEST(gradients_share_no_memory_with_each_other_or_with_dy) {
   cvk_tensor *a = noisy_leaf(CVK_DIMS(2));
   cvk_tensor *b = noisy_leaf(CVK_DIMS(2));
@@ -324,6 +342,7 @@ int main(void) {
       WITH_CONTEXT(gradients_accumulate_over_branches),
       WITH_CONTEXT(a_node_runs_once_however_many_paths_reach_it),
       WITH_CONTEXT(gradients_accumulate_over_calls_until_they_are_zeroed),
+      WITH_CONTEXT(a_gradient_that_does_not_exist_yet_can_be_set_in_any_way),
       WITH_CONTEXT(gradients_share_no_memory_with_each_other_or_with_dy),
       WITH_CONTEXT(random_graphs_agree_with_forward_mode),
       WITH_CONTEXT(a_no_grad_scope_records_nothing_and_ends),

@@ -33,6 +33,7 @@ static void run_everything(void) {
   const model m = model_create(context, 12);
   model_step(&m);
   cvk_tensor *x = noisy_leaf(CVK_DIMS(1));
+  cvk_fill(cvk_grad(x), 1);
   cvk_gradcheck(square, NULL, &x, 1, NULL);
 }
 

@@ -55,6 +55,20 @@ TEST(a_parameter_without_a_gradient_is_left_alone) {
   for (int i = 0; i < 2; i++) expect_near(cvk_item(p[i]), 0.999, 1e-7);  // one first step each
 }
 
+TEST(a_gradient_set_by_hand_takes_a_step_and_one_only_read_takes_none) {
+  cvk_tensor *p[] = {cvk_require_grad(VECTOR(8)), cvk_require_grad(VECTOR(8)),
+                     cvk_require_grad(VECTOR(8))};
+  const cvk_sgd_options options = {sizeof options, .learning_rate = 0.5, .weight_decay = 0.25};
+  cvk_optimizer *sgd = cvk_sgd(p, 3, &options);
+  cvk_fill(cvk_grad(p[0]), 2);
+  cvk_fill(cvk_grad(p[1]), 0);
+  EXPECT_VALUES(cvk_grad(p[2]), 0);
+  cvk_optimizer_step(sgd);
+  EXPECT_VALUES(p[0], 6);  // 8 - (2 + 8 / 4) / 2
+  EXPECT_VALUES(p[1], 7);  // by decay alone
+  EXPECT_VALUES(p[2], 8);
+}
+
 TEST(a_failed_context_takes_no_step) {
   cvk_tensor *p = cvk_require_grad(VECTOR(1));
   cvk_optimizer *sgd = cvk_sgd(&p, 1, NULL);
@@ -90,6 +104,7 @@ int main(void) {
       WITH_CONTEXT(sgd_with_momentum_and_decay_follows_its_rule),
       WITH_CONTEXT(adam_follows_its_rule_on_any_view),
       WITH_CONTEXT(a_parameter_without_a_gradient_is_left_alone),
+      WITH_CONTEXT(a_gradient_set_by_hand_takes_a_step_and_one_only_read_takes_none),
       WITH_CONTEXT(a_failed_context_takes_no_step),
       WITH_CONTEXT(bad_parameters_and_settings_are_refused),
       WITH_CONTEXT(a_network_of_every_op_learns_its_batch),
