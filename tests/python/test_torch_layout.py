@@ -1,149 +1,118 @@
-"""Channels stay last inside an accelerated model, wherever no code can tell."""
+"""Every tensor has the layout, the aliases and the place in the graph that PyTorch gives it."""
 
 import copy
-from unittest import mock
 
 import pytest
 import torch
 from torch import nn
-from torch.utils.checkpoint import checkpoint, set_checkpoint_early_stop
 from torch_checks import assert_close, kernel_calls, small_resnet
 
-from convkit._library import PLANAR_RESULT
-from convkit.torch import accelerate, summary
+from convkit.torch import accelerate
 
 X = torch.randn(2, 3, 8, 8, generator=torch.Generator().manual_seed(0))
+either_mode = pytest.mark.parametrize("inference", [False, True])
 
 
-def conversions(model, x=X):
-    """How many layers converted their result to NCHW."""
-    with kernel_calls() as calls:
-        model(x)
-    return sum(bool(call.args[1] & PLANAR_RESULT) for call in calls)
+class Around(nn.Module):
+    """Two convolutions, and a function that uses them."""
 
-
-def rows(x):
-    return x.view(len(x), -1)
-
-
-class Body(nn.Module):
-    def __init__(self):
+    def __init__(self, use):
         super().__init__()
-        self.first, self.features = nn.Conv2d(3, 3, 1), small_resnet()
+        self.first, self.second, self.use = nn.Conv2d(3, 8, 3), nn.Conv2d(8, 8, 3), use
 
     def forward(self, x):
-        return self.head(self.features(self.first(x)))
+        return self.use(self, self.first(x).relu())
 
 
-class ByMethod(Body):
-    def head(self, x):
-        return x.view(len(x), -1)
+def writes_through_a_view(self, y):
+    y.flatten(1)[:, ::3] = 0
+    return [self.second(y)]
 
 
-class ByFunction(Body):
-    def head(self, x):
-        return next(rows(each) for each in [x])
+def writes_to_a_copy(self, y):
+    y.permute(0, 2, 3, 1).contiguous().sigmoid_()
+    return [self.second(y)]
 
 
-class ByAttribute(Body):
-    def __init__(self):
-        super().__init__()
-        self.head = lambda x: rows(x)
+def reads_memory_in_order(self, y):
+    return [y.view(len(y), -1), self.second(y).as_strided((5, 4), (7, 2), 3)]
 
 
-class ByDecoratedBase(ByMethod):
-    @torch.enable_grad()
-    def forward(self, x):
-        return super().forward(x)
+def draws_a_mask(self, y):
+    return [self.second(nn.functional.dropout(y))]
 
 
-class Rows(nn.Module):
-    def forward(self, x):
-        return rows(x)
+def returns_aliases(self, y):
+    return [y, y[:, 2:5], y.mT, self.second(y[:, :, 1:])]
 
 
-def test_layers_hand_on_channels_last_and_the_output_follows_the_input():
-    model = accelerate(small_resnet())
-    assert conversions(model) == 0
-    assert model(X).is_contiguous()
-    last = torch.channels_last
-    assert model(X.to(memory_format=last)).is_contiguous(memory_format=last)
-    assert model[0].conv1(X).is_contiguous()
-    assert conversions(accelerate(model, channels_last=False)) == 6
+def keeps_an_attribute(self, y):
+    self.kept = nn.functional.max_pool2d(y, 2)
+    return [self.second(y).mean((2, 3), keepdim=True)]
 
 
-def test_one_dimensional_layers_and_nested_outputs_too():
-    class Audio(nn.Sequential):
-        def forward(self, *, sound):
-            return {"levels": [self[0](sound), self[1](self[0](sound))], "name": "a"}
-
-    plain, x = Audio(nn.Conv1d(2, 4, 3), nn.Conv1d(4, 5, 3)), torch.randn(2, 2, 9)
-    with kernel_calls() as calls:
-        result = accelerate(copy.deepcopy(plain))(sound=x)
-    assert not any(call.args[1] & PLANAR_RESULT for call in calls)
-    assert result["name"] == "a"
-    for mine, theirs in zip(result["levels"], plain(sound=x)["levels"], strict=True):
-        assert mine.stride() == theirs.stride()
-        assert_close(mine, theirs)
-
-
-@pytest.mark.parametrize("inference", [False, True])
-@pytest.mark.parametrize("kind", [ByMethod, ByFunction, ByAttribute, ByDecoratedBase])
+@either_mode
+@pytest.mark.parametrize(
+    "use",
+    [
+        writes_through_a_view,
+        writes_to_a_copy,
+        reads_memory_in_order,
+        draws_a_mask,
+        returns_aliases,
+        keeps_an_attribute,
+    ],
+)
 @torch.no_grad()
-def test_a_model_that_calls_view_still_runs(kind, inference):
-    plain = kind().eval()
-    model = accelerate(copy.deepcopy(plain), inference)
-    assert_close(model(X), plain(X))
-    assert conversions(model) == 1
-    assert f"because {kind.__name__} uses view" in str(summary(model))
+def test_code_that_can_tell_the_layout_finds_pytorchs(use, inference):
+    plain = Around(use).eval()
+    outcomes = []
+    for model in (plain, accelerate(copy.deepcopy(plain), inference)):
+        torch.manual_seed(0)
+        results = model(X)
+        results[0].add_(1)  # which its aliases see
+        outcomes.append([*results, getattr(model, "kept", X)])
+    for theirs, mine in zip(*outcomes, strict=True):
+        assert_close(mine, theirs)
+        assert mine.stride() == theirs.stride()
 
 
-def test_a_later_change_to_the_model_is_noticed():
-    model = accelerate(small_resnet())
-    model(X)
-    kept = []
-    hook = model[2].conv2.register_forward_hook(lambda m, args, y: kept.append(y))
-    model(X)
-    assert kept[0].is_contiguous()
-    hook.remove()
-    assert conversions(model) == 0
-    assert model.append(Rows())(X).shape == (2, 256)
+@either_mode
+@pytest.mark.parametrize("norm", [nn.GroupNorm(8, 8), nn.BatchNorm2d(8, track_running_stats=False)])
+@torch.no_grad()
+def test_a_norm_keeps_its_digits_on_data_with_an_offset(norm, inference):
+    torch.manual_seed(0)
+    plain = nn.Sequential(nn.Conv2d(1, 8, 3), norm, nn.Conv2d(8, 4, 1))
+    kelvin = torch.randn(1, 1, 256, 256) + 290
+    exact = copy.deepcopy(plain).double()(kelvin.double())
+    assert_close(accelerate(plain, inference)(kelvin), exact, 1e-3)
 
 
-def test_an_interrupted_call_leaves_nothing_behind():
-    class Interrupt(nn.Module):
-        def forward(self, x):
-            raise KeyboardInterrupt
-
-    model = accelerate(small_resnet().append(Interrupt()))
-    with pytest.raises(KeyboardInterrupt):
-        model(X)
-    assert model[0].conv1(X).is_contiguous()
-
-
-class Checkpointed(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.first = nn.Sequential(nn.Conv2d(3, 4, 3), nn.Dropout(), nn.Tanh())
-        self.second = nn.Sequential(nn.Conv2d(4, 4, 3), nn.Dropout(), nn.Conv2d(4, 4, 3))
-
-    def forward(self, x, reentrant):
-        for part in (self.first, self.second):
-            x = checkpoint(part, x, use_reentrant=reentrant)
-        return x
+@either_mode
+def test_returned_features_lie_on_the_way_to_the_scores(inference):
+    plain = Around(lambda self, y: (self.second(y).square().sum(), y))
+    theirs, mine = (
+        torch.autograd.grad(*model(X))[0]
+        for model in (plain, accelerate(copy.deepcopy(plain), inference))
+    )
+    assert_close(mine, theirs)
 
 
-@pytest.mark.parametrize("reentrant", [False, True])
-def test_a_checkpoint_draws_the_same_dropout_mask_when_it_runs_again(reentrant):
-    model, masks = accelerate(Checkpointed()), []
+@either_mode
+@torch.no_grad()
+def test_channels_last_converts_the_model_as_to_does(inference):
+    plain = small_resnet().eval().to(memory_format=torch.channels_last)
+    model = accelerate(small_resnet().eval(), inference, channels_last=True)
+    assert [p.stride() for p in model.parameters()] == [p.stride() for p in plain.parameters()]
+    with kernel_calls() as calls:
+        y = model(X)
+    assert len(calls) == 6
+    assert_close(y, plain(X))
+    assert y.stride() == plain(X).stride()
 
-    def dropout(*args):
-        y = torch.dropout(*args[:3])
-        masks.append(y == 0)
-        return y
 
-    with mock.patch.object(nn.functional, "dropout", dropout), set_checkpoint_early_stop(False):
-        model(torch.randn(2, 3, 9, 9, requires_grad=True), reentrant).sum().backward()
-    first, second, second_again, first_again = masks
-    assert torch.equal(first, first_again)
-    assert torch.equal(second, second_again)
+def test_channels_last_takes_layers_of_every_rank():
+    layers = [nn.Conv1d(2, 4, 3), nn.Conv2d(2, 4, 3), nn.Conv3d(2, 4, 3), nn.LazyConv2d(4, 3)]
+    accelerate(nn.ModuleList(layers), channels_last=True)
+    outputs = [layer(torch.ones(1, 2, *[5] * len(layer.kernel_size))) for layer in layers]
+    assert [y.stride(1) for y in outputs] == [3, 1, 1, 9]

@@ -4,7 +4,7 @@ import functools
 from typing import Any, TypeVar
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
 from convkit.torch._arguments import Strategy, per_pass
@@ -14,9 +14,11 @@ from convkit.torch._names import is_torchscript, names_reached
 
 Model = TypeVar("Model", bound=nn.Module)
 
+CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}  # by dimensions
+
 
 def accelerate(
-    model: Model, inference: bool = False, *, strategy: Strategy = None, channels_last: bool = True
+    model: Model, inference: bool = False, *, strategy: Strategy = None, channels_last: bool = False
 ) -> Model:
     """Makes the model's convolution modules run on convkit, and returns the same model.
 
@@ -27,8 +29,8 @@ def accelerate(
     were packed once, with batch norm folded in, and fuse additions and ReLU. load_state_dict() and
     most other changes renew those weights; after a write through `.data`, call accelerate() again.
 
-    `strategy` is that of conv2d, for every layer. With channels_last=False each layer's output has
-    the layout that PyTorch would give it, which is slower for a model whose input is NCHW.
+    `strategy` is that of conv2d, for every layer. channels_last=True also converts the model, as
+    model.to(memory_format=torch.channels_last) does, which saves converting round each layer.
     """
     if not isinstance(model, nn.Module):
         raise TypeError(f"accelerate takes a torch.nn.Module, not {type(model).__name__}")
@@ -37,12 +39,21 @@ def accelerate(
     per_pass(strategy)
     if inference:
         model.eval()
+    if channels_last:
+        model._apply(_with_channels_last)  # type: ignore[no-untyped-call]
     for module in model.modules():
         if is_convolution(module) and why_not_converted(module) is None:
             _convert(module)._serve(strategy or getattr(module, "strategy", None), inference)
     for module in model.modules():
-        _replace_forward(module, channels_last, inference)
+        _replace_forward(module, inference)
     return model
+
+
+def _with_channels_last(tensor: Tensor) -> Tensor:
+    """Module.to takes one format, and so refuses a model with both 2-D and 3-D layers."""
+    if nn.parameter.is_lazy(tensor) or tensor.layout is not torch.strided:
+        return tensor
+    return tensor.to(memory_format=CHANNELS_LAST.get(tensor.dim(), torch.preserve_format))
 
 
 def is_convolution(module: nn.Module) -> bool:
@@ -103,7 +114,7 @@ def _new(kind: type) -> Served:
     return object.__new__(_counterpart(kind))
 
 
-def _replace_forward(module: nn.Module, channels_last: bool, inference: bool) -> None:
+def _replace_forward(module: nn.Module, inference: bool) -> None:
     if isinstance(vars(module).get("forward"), Forward):
         del module.forward
     if "forward" in vars(module) or type(module).forward is nn.Module.forward:
@@ -111,7 +122,5 @@ def _replace_forward(module: nn.Module, channels_last: bool, inference: bool) ->
     # These copy or rebuild their own forward().
     if isinstance(module, Served | torch.fx.GraphModule) or is_torchscript(module):
         return
-    layers = sum(isinstance(inner, Served) for inner in module.modules())
-    channels_last, fuses = channels_last and layers > 1, inference and layers > 0
-    if channels_last or fuses:
-        module.forward = Forward(module, channels_last, fuses)
+    if inference and any(isinstance(inner, Served) for inner in module.modules()):
+        module.forward = Forward(module, False, True)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from convkit._library import InvalidError
 from convkit.torch import _timing
-from convkit.torch._accelerate import accelerate
+from convkit.torch._accelerate import CHANNELS_LAST, accelerate
 from convkit.torch._recording import recording
 from convkit.torch._trial import Inputs, copy_of, undo_accelerate
 
@@ -19,7 +19,6 @@ _WAYS: dict[str, Callable[[nn.Module], nn.Module]] = {
     "accelerate(model)": accelerate,
     "accelerate(model, inference=True)": lambda model: accelerate(model, inference=True),
 }
-_CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}  # by dimensions
 _NOISY = 0.15  # as the report judges the layers' intervals
 
 
@@ -38,11 +37,11 @@ class Outcome(NamedTuple):
 
 
 def _in_format(tensor: Tensor, memory_format: str) -> Tensor:
-    if tensor.layout is not torch.strided or tensor.dim() not in _CHANNELS_LAST:
+    if tensor.layout is not torch.strided or tensor.dim() not in CHANNELS_LAST:
         return tensor
     last = memory_format == "channels_last"
     return tensor.clone(
-        memory_format=_CHANNELS_LAST[tensor.dim()] if last else torch.contiguous_format
+        memory_format=CHANNELS_LAST[tensor.dim()] if last else torch.contiguous_format
     )
 
 

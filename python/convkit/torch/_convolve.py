@@ -9,7 +9,6 @@ from torch import Tensor
 from convkit._library import InvalidError, UnsupportedError
 from convkit.torch import _eager, _ops
 from convkit.torch._arguments import Arguments, parse, parse_quickly, per_pass
-from convkit.torch._layout import wanted_layout
 from convkit.torch._serving import is_plain, nothing_watches, why_not
 from convkit.torch._state import State
 from convkit.torch._strides import suggests_channels_last
@@ -31,7 +30,7 @@ def convolve(
         layer = parse_quickly(w.shape, arguments)
         if state is not None:
             state.refusal, state.fused = None, ""
-        return _eager.conv(x, w, bias, layer, wanted_layout())
+        return _eager.conv(x, w, bias, layer, None)
     return _convolve_with_care(x, w, bias, arguments, state)
 
 
@@ -62,11 +61,7 @@ def _convolve_with_care(
             f"convolution, but got the shape {tuple(x.shape)}"
         )
     layer = parse(w.shape, arguments)
-    channels_last = (
-        (not compiling and wanted_layout())
-        or suggests_channels_last(x.shape, x.stride())
-        or suggests_channels_last(w.shape, w.stride())
-    )
+    channels_last = any(suggests_channels_last(t.shape, t.stride()) for t in (x, w))
     return _ops.conv(x, w, bias, layer, channels_last)
 
 

@@ -1,7 +1,7 @@
 """The forward() that accelerate() gives each container of convolutions.
 
-It chooses, call by call, between the class's own and a fused one, and whether the channels stay
-last inside. Each choice is made again when the model changes.
+It chooses, call by call, between the class's own and a fused one. The choice is made again
+when the model changes.
 """
 
 from collections.abc import Callable
@@ -11,7 +11,6 @@ from typing import Any
 from torch import Tensor, nn
 
 from convkit.torch._fusion import fused_forward
-from convkit.torch._layout import in_channels_last, obstacle, wanted_layout
 from convkit.torch._serving import nothing_watches
 from convkit.torch._tracing import Trace
 from convkit.torch._watch import Watch
@@ -22,7 +21,6 @@ Function = Callable[..., Any]
 class Forward:
     def __init__(self, module: nn.Module, channels_last: bool, fuses: bool) -> None:
         self.module, self.channels_last, self.fuses = module, channels_last, fuses
-        self._layout: tuple[Watch, bool] | None = None
         self._fused: dict[int, tuple[Watch, Function | None]] = {}  # by the number of inputs
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -32,15 +30,7 @@ class Forward:
         if self.fuses and not self.module.training and not kwargs:
             forward = self._fused_forward(args)
         forward = forward or self.__wrapped__
-        if self.channels_last and wanted_layout() is None and self._layout_is_free():
-            return in_channels_last(forward, args, kwargs)
         return forward(*args, **kwargs)
-
-    def _layout_is_free(self) -> bool:
-        known = self._layout
-        if known is None or known[0].changed():
-            known = self._layout = Watch(self.module.modules()), obstacle(self.module) is None
-        return known[1]
 
     def _fused_forward(self, args: tuple[Any, ...]) -> Function | None:
         if not all(type(argument) is Tensor for argument in args):

@@ -10,7 +10,6 @@ from convkit._library import FORWARD, PLANAR_SECOND, Handle, check, library
 from convkit.torch import _kernels
 from convkit.torch._arguments import Arguments, Layer, parse_quickly
 from convkit.torch._kernels import Job
-from convkit.torch._layout import wanted_layout
 from convkit.torch._serving import is_plain, nothing_watches
 from convkit.torch._state import State
 from convkit.torch._strides import with_channels_last
@@ -63,7 +62,7 @@ class PackedConv:
         if weights.stamp != stamp:
             weights = self._weights = _Weights(stamp, tensors)
         layer = parse_quickly(w.shape, arguments)
-        key = (x.shape, x.stride(), layer, wanted_layout(), torch.get_num_threads())
+        key = (x.shape, x.stride(), layer, None, torch.get_num_threads())
         job = weights.jobs.get(key)
         if job is None:
             if len(weights.jobs) >= _MOST_JOBS:

@@ -6,8 +6,6 @@ from typing import Any, NamedTuple
 from torch import nn
 
 from convkit.torch._accelerate import is_convolution, why_not_converted
-from convkit.torch._forward import Forward
-from convkit.torch._layout import obstacle
 from convkit.torch._modules import Served
 from convkit.torch._serving import why_not
 
@@ -36,11 +34,7 @@ class Summary:
 def summary(model: nn.Module) -> Summary:
     """Print it. Autocast and fusion show only after a call, for it tells of each layer's last."""
     layers = [_layer(name, m) for name, m in model.named_modules() if is_convolution(m)]
-    notes = []
-    forward = vars(model).get("forward")
-    if isinstance(forward, Forward) and forward.channels_last and (reason := obstacle(model)):
-        notes.append(f"Some layers convert to channels_last and back, because {reason}.")
-    return Summary(layers, notes)
+    return Summary(layers, [])
 
 
 def _layer(name: str, module: Any) -> LayerSummary:
