@@ -46,6 +46,7 @@ bench_sources = files(
   'plugin.c',
   'problem.c',
   'product.c',
+  'readers/batch_file.c',
   'readers/benchdnn.c',
   'readers/conv_schema.c',
   'readers/csv.c',

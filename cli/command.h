@@ -30,9 +30,10 @@ typedef enum {
   OPTION_SHARD = 1 << 19,
   OPTION_QUICK = 1 << 20,
   OPTION_MARKDOWN = 1 << 21,
+  OPTION_DRIVER = 1 << 22,
 
   CPU_OPTIONS = OPTION_THREADS | OPTION_ISA,
-  SOURCE_OPTIONS = OPTION_INPUT_SHAPE | OPTION_BATCH,
+  SOURCE_OPTIONS = OPTION_INPUT_SHAPE | OPTION_DRIVER | OPTION_BATCH,
   LAYER_OPTIONS = SOURCE_OPTIONS | OPTION_PASS | OPTION_STRATEGY | OPTION_PLUGIN | OPTION_SHARD,
   TIMING_OPTIONS = OPTION_JSON | OPTION_CSV | OPTION_REPORT | OPTION_REPETITIONS | OPTION_MIN_TIME |
                    OPTION_COUNTERS | OPTION_CACHE | OPTION_SWEEP,
@@ -55,8 +56,8 @@ typedef struct {
   cache_mode cache;
   sweep sweep;
   shard shard;
-  const char *strategies, *json, *csv, *report, *output;  // NULL if not given
-  int64_t batch;                                          // -1 keeps each layer's own
+  const char *strategies, *driver, *json, *csv, *report, *output;  // NULL if not given
+  int64_t batch;                                                   // -1 keeps each layer's own
   int threads;
   cvk_isa isa;
   int repetitions;

@@ -25,6 +25,8 @@ static const option all_options[] = {
      "enter your own kernel, from a shared library; may be repeated"},
     {OPTION_INPUT_SHAPE, "--input-shape", "SHAPE",
      "of an ONNX input: 1x3x224x224, or NAME=SHAPE for each of several"},
+    {OPTION_DRIVER, "--driver", "NAME",
+     "of benchdnn descriptors: conv, deconv, ip or matmul (default: inferred)"},
     {OPTION_BATCH, "--batch", "N", "give every layer this batch"},
     {OPTION_THREADS, "--threads", "N", "use N threads (default: $OMP_NUM_THREADS, or every CPU)"},
     {OPTION_ISA, "--isa", "NAME",
@@ -121,6 +123,7 @@ static bool set_option(const option *which, const char *value, options *o) {
       break;
   }
   if (which->id == OPTION_STRATEGY) o->strategies = value;
+  if (which->id == OPTION_DRIVER) o->driver = value;
   if (which->id == OPTION_JSON) o->json = value;
   if (which->id == OPTION_CSV) o->csv = value;
   if (which->id == OPTION_REPORT) o->report = value;
@@ -216,7 +219,8 @@ source_request requested_sources(const options *o) {
                           .source_count = o->operand_count,
                           .input_shapes = o->input_shapes.values,
                           .input_shape_count = o->input_shapes.count,
-                          .batch = o->batch};
+                          .batch = o->batch,
+                          .driver = o->driver};
 }
 
 static void print_sources(const command *c) {

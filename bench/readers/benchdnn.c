@@ -2,178 +2,132 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
-#include <sys/stat.h>
 
-#include "bench/readers/descriptor.h"
-#include "bench/readers/encoding.h"
-#include "bench/readers/record.h"
+#include "bench/readers/batch_file.h"
 #include "bench/readers/skipped.h"
 #include "bench/readers/tally.h"
 #include "bench/support/text.h"
 
-enum { MAX_FILES = 1000, MAX_NESTING = 32 };
-
-static const char BLANKS[] = " \t\n\\";  // a backslash continues a line
-
-static const char *const DRIVERS[PRIMITIVES] = {"--conv", "--deconv", "--ip", "--matmul"};
-static const char OTHER_DRIVERS[] =
-    " --binary --bnorm --brgemm --concat --eltwise --gnorm --graph --lnorm --lrn --pool --prelu "
-    "--reduction --reorder --resampling --rnn --shuffle --softmax --sum --zeropad ";
-
+// What a source shows of its driver.
 typedef struct {
-  primitive driver;  // PRIMITIVES for any that has no layers
-  int64_t batch;     // 0 keeps each descriptor's own
-} settings;
+  const char *fitting[DRIVERS];  // for each driver, a descriptor that fits no other
+  bool has_kernels;
+  bool speaks_of_deconv;  // in its own name, a layer's name or a comment
+  driver folder;          // oneDNN keeps each driver's files in a folder of that name
+} evidence;
 
-// Test suites include a file again for each pass and data type, but its layers are the same.
-typedef struct {
-  dev_t device;
-  ino_t inode;
-  settings with;
-} inclusion;
-
-typedef struct {
-  tally layers;
-  layer place;  // the source, and the line of its own that we are at
-  settings now;
-  cvk_pass pass;
-  char ignored[MESSAGE_SIZE / 2];  // options, each with a space on both sides
-  inclusion included[MAX_FILES];
-  size_t included_count;
-} reader;
-
-// Moves past blanks and comments, and counts the lines.
-static const char *skip_to_word(const char *text, int *line) {
-  for (; *text == '#' || (*text && strchr(BLANKS, *text)); text++) {
-    if (*text == '#') text += strcspn(text, "\n") - 1;
-    *line += *text == '\n';
-  }
-  return text;
+static void weigh(const char *descriptor, evidence *e) {
+  if (form_of(descriptor) != WITH_KERNEL) return;
+  e->has_kernels = true;
+  e->speaks_of_deconv |= strcasestr(descriptor, "deconv") != NULL;
+  const driver only = driver_by_sizes(descriptor);
+  if (only != NO_DRIVER && !e->fitting[only]) e->fitting[only] = descriptor;
 }
 
-static size_t word_length(const char *word) {
-  size_t length = 0;
-  for (bool quoted = false; word[length] && word[length] != '\n'; length++) {
-    quoted ^= word[length] == '"';
-    if (!quoted && (word[length] == '#' || strchr(" \t", word[length]))) break;
+static void weigh_path(const char *source, evidence *e) {
+  char *path = realpath(source, NULL), *slash = path ? strrchr(path, '/') : NULL;
+  if (slash) {
+    e->speaks_of_deconv |= strcasestr(slash, "deconv") != NULL;
+    *slash = '\0';
+    slash = strrchr(path, '/');
   }
-  return length - (word[length - 1] == '\\');
+  const driver named = slash ? driver_named(slash + 1) : NO_DRIVER;
+  if (named == CONVOLUTION || named == DECONVOLUTION) e->folder = named;
+  free(path);
 }
 
-bool is_benchdnn_batch(const char *text) {
-  int line = 0;
-  for (text = skip_to_word(text, &line); *text; text = skip_to_word(text, &line)) {
-    if (looks_like_descriptor(text) || starts_with(text, "--batch=") ||
-        starts_with(text, DRIVERS[MATRIX_PRODUCT]))
-      return true;
-    text += word_length(text);
+// Chooses between conv and deconv. Only sizes that prove a plain convolution go without a note.
+static bool choose_driver(const char *source, const evidence *e, driver *chosen) {
+  const char *plain = e->fitting[CONVOLUTION], *transposed = e->fitting[DECONVOLUTION];
+  static const char ask[] = "give --driver conv or --driver deconv";
+  if (!plain != !transposed) {
+    *chosen = plain ? CONVOLUTION : DECONVOLUTION;
+    if (plain && e->folder == DECONVOLUTION)
+      return FAIL("its folder says deconv, but %.100s fits only conv; %s", plain, ask);
+    if (transposed) notice("%s: read as --deconv, which alone fits %.100s", source, transposed);
+  } else if (e->folder != NO_DRIVER) {
+    *chosen = e->folder;
+    notice("%s: read as --%s, after its folder; --driver gives another, conv or deconv", source,
+           DRIVER_NAMES[*chosen]);
+  } else if (plain) {
+    return FAIL("%.100s fits only --conv, and %.100s only --deconv; %s", plain, transposed, ask);
+  } else if (e->speaks_of_deconv) {
+    return FAIL("a name or a comment suggests --deconv, but the sizes fit --conv as well; %s", ask);
+  } else {
+    *chosen = CONVOLUTION;
+    notice("%s: read as --conv, since nothing shows that it is for --deconv; to say which, %s",
+           source, ask);
   }
-  return false;
+  return true;
 }
 
-static bool read_problem(reader *r, const char *word) {
-  layer l = r->place;
+// `usual` is the driver of the descriptors whose form leaves it open.
+static driver driver_for(const char *descriptor, driver usual) {
+  const descriptor_form form = form_of(descriptor);
+  return form == MATRICES ? MATRIX_PRODUCT : form == CHANNELS_ONLY ? INNER_PRODUCT : usual;
+}
+
+static bool infer_drivers(const char *source, const char *text, batch *b) {
+  evidence e = {.folder = NO_DRIVER, .speaks_of_deconv = strcasestr(text, "deconv") != NULL};
+  for (size_t i = 0; i < b->count; i++)  // unless it goes on to name that driver for others
+    e.speaks_of_deconv &= b->entries[i].driver != DECONVOLUTION;
+  for (size_t i = 0; i < b->count; i++)
+    if (b->entries[i].driver == NO_DRIVER) weigh(b->entries[i].descriptor, &e);
+  weigh_path(source, &e);
+  driver usual = INNER_PRODUCT;
+  if (e.has_kernels && !choose_driver(source, &e, &usual)) return FAIL_AT("%s", source);
+  for (size_t i = 0; i < b->count; i++)
+    if (b->entries[i].driver == NO_DRIVER)
+      b->entries[i].driver = driver_for(b->entries[i].descriptor, usual);
+  return true;
+}
+
+static bool add_entry(const char *source, const batch_entry *entry, tally *layers) {
+  layer l = {.source = source, .line = entry->line};
   descriptor_status status = NOT_A_LAYER;
-  if (r->now.driver == PRIMITIVES)
+  if (entry->driver == OTHER_DRIVER)
     set_failure("it is for a driver other than --conv, --deconv, --ip and --matmul");
   else
-    status = read_descriptor(r->now.driver, word, &l);
-  if (status == MALFORMED) return FAIL_AT("%.100s", word);
+    status = read_descriptor(entry->driver, entry->descriptor, &l);
+  if (status == MALFORMED) return FAIL_AT("%.100s", entry->descriptor);
   if (status == NOT_A_LAYER) {
-    skip_operation(r->layers.list, l.source, word, last_failure());
+    skip_operation(layers->list, source, entry->descriptor, last_failure());
     return true;
   }
-  if (r->now.batch > 0) l.conv.batch = r->now.batch;
+  if (entry->batch > 0) l.conv.batch = entry->batch;
   int64_t output[3];
-  if (cvk_conv_output_size(&l.conv, output) == CVK_OK) return tally_add(&r->layers, &l, r->pass);
+  if (cvk_conv_output_size(&l.conv, output) == CVK_OK) return tally_add(layers, &l, entry->pass);
   free(l.name);
-  return FAIL("%.100s: with --mb, %s", word, cvk_last_error());
+  return FAIL("%.100s: with --mb, %s", entry->descriptor, cvk_last_error());
 }
 
-static bool read_option(reader *r, char *word) {
-  const char *name = strsep(&word, "="), *value = word ? word : "";
-  const label spaced = label_of(" %.28s ", name);
-  primitive driver = 0;
-  while (driver < PRIMITIVES && !equal(name, DRIVERS[driver])) driver++;
-
-  if (equal(name, "--mb")) {
-    if (strchr(value, ',')) return FAIL("--mb (%.60s) must be one number, not a list", value);
-    return parse_integer(name, value, 0, &r->now.batch);
-  }
-  if (driver < PRIMITIVES || (!*value && strstr(OTHER_DRIVERS, spaced.text))) {
-    r->now.driver = driver;
-  } else if (equal(name, "--reset")) {
-    r->now.batch = 0;
-    r->pass = CVK_FORWARD;
-  } else if (equal(name, "--dir")) {
-    r->pass = strcasestr(value, "FWD")     ? CVK_FORWARD
-              : strcasestr(value, "BWD_D") ? CVK_BACKWARD_DATA
-                                           : CVK_BACKWARD_WEIGHTS;
-  }
-  const bool heeded = !*value && (equal(name, "--reset") || r->now.driver == driver);
-  if (!heeded && !strstr(r->ignored, spaced.text))
-    append(r->ignored, sizeof r->ignored, "%s", spaced.text + (*r->ignored != '\0'));
-  return true;
+static bool fail_in_entry(const char *source, const batch_entry *entry) {
+  if (entry->included_file) locate_failure("%s:%d", entry->included_file, entry->included_line);
+  return FAIL_AT("%s:%d", source, entry->line);
 }
 
-static bool was_included(const reader *r, const inclusion *next) {
-  for (const inclusion *old = r->included; old < r->included + r->included_count; old++)
-    if (old->device == next->device && old->inode == next->inode &&
-        old->with.driver == next->with.driver && old->with.batch == next->with.batch)
-      return true;
-  return false;
-}
-
-// Notes that a file is being read. False if it has been, with the same settings.
-static bool is_new(reader *r, const char *path) {
-  struct stat status;
-  if (stat(path, &status) != 0) return true;  // reading it will say why
-  const inclusion next = {status.st_dev, status.st_ino, r->now};
-  if (was_included(r, &next)) return false;
-  r->included[r->included_count++] = next;
-  return true;
-}
-
-static bool read_words(reader *r, const char *path, const char *text, int nesting);
-
-// NOLINTNEXTLINE(misc-no-recursion): files include files
-static bool include(reader *r, const char *parent, const char *name, int nesting) {
-  if (nesting == MAX_NESTING || r->included_count == MAX_FILES)
-    return FAIL("--batch may name at most %d files, %d deep", MAX_FILES, MAX_NESTING);
-  const char *slash = *name == '/' ? NULL : strrchr(parent, '/');
-  char *path = format_new("%.*s%s", slash ? (int)(slash + 1 - parent) : 0, parent, name);
-  char *text = is_new(r, path) ? read_text_file(path) : format_new("%s", "");
-  const bool read = text && read_words(r, path, text, nesting + 1);
-  free(text);
-  free(path);
+bool read_benchdnn_batch(const char *source, const char *text, driver given, layer_list *list) {
+  batch b = {0};
+  tally layers = {.list = list};
+  bool read = read_batch(source, text, given, &b) && infer_drivers(source, text, &b);
+  if (read && b.count == 0)
+    read = FAIL("%s has no descriptor outside its comments, or none that --match lets through",
+                source);
+  for (size_t i = 0; read && i < b.count; i++)
+    read = add_entry(source, &b.entries[i], &layers) || fail_in_entry(source, &b.entries[i]);
+  tally_destroy(&layers);
+  batch_destroy(&b);
   return read;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion)
-static bool read_words(reader *r, const char *path, const char *text, int nesting) {
-  int line = 1;
-  for (text = skip_to_word(text, &line); *text; text = skip_to_word(text, &line)) {
-    if (nesting == 0) r->place.line = line;
-    const size_t length = word_length(text);
-    char *word = format_new("%.*s", (int)length, text);
-    const bool read = starts_with(word, "--batch=")
-                          ? include(r, path, strchr(word, '=') + 1, nesting)
-                      : *word == '-' ? read_option(r, word)
-                                     : read_problem(r, word);
-    free(word);
-    if (!read) return FAIL_AT("%s:%d", path, line);
-    text += length;
+// Among others, a descriptor with no kernel is an inner product. Typed alone, it may be a slip.
+bool read_typed_descriptor(driver given, layer *l) {
+  if (given == NO_DRIVER) {
+    evidence e = {.folder = NO_DRIVER};
+    weigh(l->source, &e);
+    driver usual = CONVOLUTION;
+    if (e.has_kernels && !choose_driver(l->source, &e, &usual)) return false;
+    given = driver_for(l->source, usual);
   }
-  return true;
-}
-
-bool read_benchdnn_batch(const char *source, const char *text, layer_list *list) {
-  reader r = {.layers = {.list = list}, .place = {.source = source}};
-  is_new(&r, source);
-  const bool read = read_words(&r, source, text, 0);
-  if (read && *r.ignored)
-    notice("%s: only shapes are read, so these options are ignored: %s", source, trim(r.ignored));
-  tally_destroy(&r.layers);
-  return read;
+  return read_descriptor(given, l->source, l) == A_LAYER;
 }

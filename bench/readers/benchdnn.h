@@ -1,10 +1,10 @@
-// The input of oneDNN's benchdnn: descriptors, with options between them that hold from there on.
+// The input of oneDNN's benchdnn as layers. A descriptor means nothing without a driver, which
+// benchdnn takes from its command line. Ours is `given`, and is inferred if that is NO_DRIVER.
 #pragma once
 
-#include "bench/layer.h"
+#include "bench/readers/descriptor.h"
 
-// Whether a text has a descriptor or a --batch outside its comments.
-bool is_benchdnn_batch(const char *text);
+bool read_benchdnn_batch(const char *source, const char *text, driver given, layer_list *list);
 
-// Reads a batch file's text. Other files are found relative to `source`.
-bool read_benchdnn_batch(const char *source, const char *text, layer_list *list);
+// Fills in a layer from the descriptor that is its source.
+bool read_typed_descriptor(driver given, layer *l);

@@ -71,12 +71,27 @@ static int key_id(const char *key) {
   return UNKNOWN_KEY;
 }
 
+static void note_given(const record_entry *entries, size_t count, bool given[FIELD_COUNT]) {
+  for (size_t i = 0; i < count; i++)
+    if (entries[i].id != UNKNOWN_KEY) given[entries[i].id / SLOTS] = true;
+  given[SIZE] |= given[INPUT];
+  given[PAD] |= given[PAD_BEFORE] && given[PAD_AFTER];
+}
+
+static description missing_keys(const record_entry *entries, size_t count) {
+  bool given[FIELD_COUNT] = {false};
+  note_given(entries, count, given);
+  description keys = {""};
+  for (field f = 0; f < FIELD_COUNT; f++)
+    if (!fields[f].optional && !given[f] && f != INPUT)
+      append(keys.text, sizeof keys.text, "%s%s", *keys.text ? ", " : "", fields[f].name);
+  return keys;
+}
+
 static const char *likely_meaning(const char *key, const record_entry *entries, size_t count) {
   static const field optional[] = {COUNT, BATCH, GROUPS, TRANSPOSED, STRIDE, DILATION, PAD};
   bool given[FIELD_COUNT] = {false};
-  for (size_t i = 0; i < count; i++)
-    if (entries[i].id != UNKNOWN_KEY) given[entries[i].id / SLOTS] = true;
-  given[PAD] |= given[PAD_BEFORE] && given[PAD_AFTER];
+  note_given(entries, count, given);
   label stem = label_of("%s", key);  // without the letter of an axis
   if (*stem.text) stem.text[strlen(stem.text) - 1] = '\0';
   for (size_t i = 0; i < COUNT_OF(optional); i++) {
@@ -237,4 +252,4 @@ static bool make_layer(const record_entry *entries, size_t count, layer *l) {
 }
 
 const schema conv_schema = {"name,in_channels,out_channels,size,kernel,stride,pad", key_id,
-                            likely_meaning, make_layer};
+                            likely_meaning, missing_keys, make_layer};

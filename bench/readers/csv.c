@@ -74,40 +74,62 @@ static int column_id(const schema *s, const char *cell) {
   return s->key_id(normalise_key(cell + (*cell == '#')).text);
 }
 
-static bool is_header(const schema *s, const row *r) {
+static bool names_our_columns(const schema *s, const row *r) {
   int known = 0;
   for (size_t i = 0; i < r->filled; i++) known += column_id(s, r->cells[i]) != UNKNOWN_KEY;
   return known >= LEAST_KNOWN_COLUMNS;
 }
 
-// Leaves the cursor after the header.
-static bool find_header(const char *text, const schema *s, cursor *c, row *header) {
+static bool has_number(const row *r) {
+  for (size_t i = 0; i < r->filled; i++)
+    if (isdigit((unsigned char)*r->cells[i])) return true;
+  return false;
+}
+
+// Whether this row is words, and the next is as long and has numbers.
+static bool heads_numbers(cursor c, const row *r, row *next) {
+  if (r->filled < 2 || has_number(r)) return false;
+  while (*c.at && read_row(&c, next))
+    if (next->filled > 0) return next->count == r->count && has_number(next);
+  return false;
+}
+
+// Leaves the cursor after the header. Given a spare row, it looks for one in any words.
+static bool find_header(const char *text, const schema *s, cursor *c, row *header, row *spare) {
   for (int line = 1; *text && line <= MAX_TITLE_LINES; line++) {
     for (const char *delimiter = ",;\t|"; *delimiter; delimiter++) {
       *c = (cursor){text, line, *delimiter};
-      if (read_row(c, header) && is_header(s, header)) return true;
+      if (read_row(c, header) &&
+          (spare ? heads_numbers(*c, header, spare) : names_our_columns(s, header)))
+        return true;
     }
     text += strcspn(text, "\n");
     text += *text == '\n';
   }
-  return FAIL("no header was found; the file needs a line such as %s", s->example);
+  return false;
 }
 
 // An unknown column is ignored, unless it may stand for a field that would then take its default.
 static bool read_header(const char *source, const schema *s, const row *header,
                         record_entry *entries) {
-  char ignored[MESSAGE_SIZE / 2] = "";
-  for (size_t i = 0; i < header->count; i++)
+  char unknown[MESSAGE_SIZE / 2] = "";
+  for (size_t i = 0; i < header->count; i++) {
     entries[i] = (record_entry){column_id(s, header->cells[i]), header->cells[i], ""};
+    if (entries[i].id == UNKNOWN_KEY && *entries[i].key)
+      append(unknown, sizeof unknown, "%s%.60s", *unknown ? ", " : "", entries[i].key);
+  }
+  const description missing = s->missing_keys(entries, header->count);
+  if (*missing.text)
+    return FAIL("these columns are missing: %s%s%s. Name them as in %s", missing.text,
+                *unknown ? "; and these are unknown: " : "", unknown, s->example);
   for (const record_entry *entry = entries; entry < entries + header->count; entry++) {
     if (entry->id != UNKNOWN_KEY || !*entry->key) continue;
     const char *meaning = s->likely_meaning(normalise_key(entry->key).text, entries, header->count);
     if (meaning)
       return FAIL("unknown column \"%.60s\"; if it means %s, call it that, and if not, remove it",
                   entry->key, meaning);
-    append(ignored, sizeof ignored, "%s%.60s", *ignored ? ", " : "", entry->key);
   }
-  if (*ignored) notice("%s:%d: these columns are ignored: %s", source, header->line, ignored);
+  if (*unknown) notice("%s:%d: these columns are ignored: %s", source, header->line, unknown);
   return true;
 }
 
@@ -160,7 +182,10 @@ static bool read_table(const char *source, const char *text, const schema *s, ro
                        layer_list *list) {
   cursor c;
   record_entry entries[MAX_COLUMNS];
-  if (!find_header(text, s, &c, header)) return FAIL_AT("%s:1", source);
+  if (!find_header(text, s, &c, header, NULL) && !find_header(text, s, &c, header, r))
+    return FAIL(
+        "%s:1: no header was found, such as %s%s", source, s->example,
+        s == &conv_schema ? "; nor a line that oneDNN has logged, nor a benchdnn descriptor" : "");
   if (!read_header(source, s, header, entries)) return FAIL_AT("%s:%d", source, header->line);
   const size_t before = list->count;
   while (*c.at)
@@ -172,7 +197,7 @@ static bool read_table(const char *source, const char *text, const schema *s, ro
 bool has_csv_header(const char *text, const schema *s) {
   cursor c;
   row header = {.storage = allocate(strlen(text) + 1, 1)};
-  const bool found = find_header(text, s, &c, &header);
+  const bool found = find_header(text, s, &c, &header, NULL);
   free(header.storage);
   return found;
 }

@@ -104,14 +104,6 @@ static void write_values(FILE *stream, const cells *row) {
   fwrite(at, 1, (size_t)(end - at), stream);
 }
 
-// Its source or its number can make a name longer than the reader takes. The end tells it apart.
-static const char *end_of_name(const char *name) {
-  const size_t length = strlen(name);
-  if (length > MAX_NAME_BYTES) name += length - MAX_NAME_BYTES;
-  while (utf8_length(name) == 0) name++;
-  return name;
-}
-
 void write_csv(FILE *stream, const layer_list *list) {
   const extra_columns extra = columns_needed(list);
   for (size_t i = 0; i < list->count; i++) {

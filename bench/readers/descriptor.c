@@ -23,6 +23,14 @@ typedef struct {
   int64_t axes[3][FIELDS];
 } numbers;
 
+const char *const DRIVER_NAMES[DRIVERS] = {"conv", "deconv", "ip", "matmul"};
+
+driver driver_named(const char *name) {
+  for (driver each = 0; each < DRIVERS; each++)
+    if (equal(name, DRIVER_NAMES[each])) return each;
+  return NO_DRIVER;
+}
+
 static int index_in(const char *letters, char letter) {
   const char *found = letter ? strchr(letters, letter) : NULL;
   return found ? (int)(found - letters) : -1;
@@ -51,7 +59,22 @@ static bool read_number(const char **text, int64_t *number) {
   return *number >= -LARGEST_SIZE && *number <= LARGEST_SIZE;
 }
 
+// Returns how many sizes there are in a text such as 4x128x384, or 0.
+static int read_sizes(const char **text, int64_t sizes[MAX_MATRIX_RANK]) {
+  for (int i = 0; i < MAX_MATRIX_RANK && read_number(text, &sizes[i]) && sizes[i] >= 0; i++) {
+    if (**text != 'x') return i + 1;
+    ++*text;
+  }
+  return 0;
+}
+
+static bool looks_like_matrices(const char *text) {
+  int64_t sizes[MAX_MATRIX_RANK];
+  return read_sizes(&text, sizes) > 1 && *text == ':' && isdigit((unsigned char)text[1]);
+}
+
 bool looks_like_descriptor(const char *text) {
+  if (looks_like_matrices(text)) return true;
   numbers n;
   for (int keys = 0; keys < 2; keys++) {
     text += strspn(text, "_");
@@ -75,7 +98,9 @@ static bool read_numbers(const char **text, numbers *n) {
           "followed by d, h or w",
           key);
     const int length = (int)(*text - key);
-    if (!read_number(text, number) || (*number < 0 && *key != 'p'))
+    if (*key == 'p' && isalpha((unsigned char)**text))
+      *number = 0;  // as oneDNN 2 reads the "phdh1" in one of its files
+    else if (!read_number(text, number) || (*number < 0 && *key != 'p'))
       return FAIL("%.*s needs a whole number from 0 to %" PRId64, length, key, LARGEST_SIZE);
   }
   return (n->in != UNSET && n->out != UNSET) || FAIL("%s is missing", n->in == UNSET ? "ic" : "oc");
@@ -91,7 +116,7 @@ static bool read_name(const char *text, layer *l) {
   const bool counted = star && star[1] && !star[1 + strspn(star + 1, "0123456789")];
   if (counted) *star = '\0';
   const bool read = (!counted || parse_integer("the count after *", star + 1, 1, &l->count)) &&
-                    set_layer_name(l, trim(name));
+                    set_layer_name(l, end_of_name(trim(name)));
   free(name);
   return read;
 }
@@ -115,10 +140,15 @@ static int complete_axes(numbers *n) {
   return 3 - first;
 }
 
+// The pixels from a kernel's first tap to its last.
+static int64_t reach_of(const cvk_conv_desc *conv, int axis) {
+  return (conv->kernel[axis] - 1) * conv->dilation[axis] + 1;
+}
+
 // A descriptor gives the padding before, and the output's size. Where several paddings after give
 // that size, the same as before is what the network most likely had.
 static descriptor_status derive_padding(const int64_t *axis, cvk_conv_desc *conv, int i) {
-  const int64_t stride = conv->stride[i], reach = (conv->kernel[i] - 1) * conv->dilation[i] + 1;
+  const int64_t stride = conv->stride[i], reach = reach_of(conv, i);
   const int64_t output = or_else(axis[OUTPUT], 0);
   if (output == 0) {
     conv->pad_before[i] = conv->pad_after[i] = or_else(axis[PAD], 0);
@@ -143,7 +173,7 @@ static descriptor_status make_convolution(numbers *n, cvk_conv_desc *conv) {
   conv->groups = n->groups;
   conv->rank = complete_axes(n);
   if (conv->rank == 0) {
-    set_failure("ih and kh are missing; in a batch file, an inner product comes after --ip");
+    set_failure("ih and kh are missing");
     return MALFORMED;
   }
   descriptor_status status = A_LAYER;
@@ -156,7 +186,8 @@ static descriptor_status make_convolution(numbers *n, cvk_conv_desc *conv) {
     conv->dilation[i] = or_else(axis[GAP], 0) + 1;
     const int lacking = !conv->input[i] ? 'i' : !conv->kernel[i] ? 'k' : !conv->stride[i] ? 's' : 0;
     if (lacking) {
-      set_failure("%c%c is missing, or 0", lacking, letter);
+      set_failure("%c%c is missing, or 0%s", lacking, letter,
+                  lacking == 'k' ? "; an inner product needs --driver ip" : "");
       return MALFORMED;
     }
     if (derive_padding(axis, conv, i) != A_LAYER) status = NOT_A_LAYER;
@@ -180,7 +211,7 @@ static void make_inner_product(numbers *n, cvk_conv_desc *conv) {
   make_pointwise(conv, 1);
 }
 
-static descriptor_status read_keyed(primitive kind, const char **text, cvk_conv_desc *conv) {
+static descriptor_status read_keyed(driver kind, const char **text, cvk_conv_desc *conv) {
   numbers n;
   if (!read_numbers(text, &n)) return MALFORMED;
   conv->batch = n.batch;
@@ -192,37 +223,55 @@ static descriptor_status read_keyed(primitive kind, const char **text, cvk_conv_
   return A_LAYER;
 }
 
-// Returns how many sizes there are in a text such as 4x128x384, or 0.
-static int read_sizes(const char **text, int64_t sizes[MAX_MATRIX_RANK]) {
-  for (int i = 0; i < MAX_MATRIX_RANK && read_number(text, &sizes[i]) && sizes[i] >= 0; i++) {
-    if (**text != 'x') return i + 1;
-    ++*text;
-  }
-  return 0;
-}
-
 // If one matrix multiplies all the rows of the first operand, it is a linear layer's weights.
 static descriptor_status read_matrices(const char **text, cvk_conv_desc *conv) {
   int64_t a[MAX_MATRIX_RANK], b[MAX_MATRIX_RANK];
   const int rank = read_sizes(text, a);
-  if (rank < 2 || *(*text)++ != ':' || read_sizes(text, b) != rank || a[rank - 1] != b[rank - 2]) {
+  const int b_rank = rank > 1 && *(*text)++ == ':' ? read_sizes(text, b) : 0;
+  if (b_rank < 2 || b_rank < rank || a[rank - 1] != b[b_rank - 2]) {
     set_failure("a matrix product reads MxK:KxN");
     return MALFORMED;
   }
   *text += strcspn(*text, "n");  // past the result's sizes
   int64_t rows = 1, matrices = 1;
   for (int i = rank > 2; i < rank - 1; i++) rows = times(rows, a[i]);
-  for (int i = 0; i < rank - 2; i++) matrices = times(matrices, b[i]);
+  for (int i = 0; i < b_rank - 2; i++) matrices = times(matrices, b[i]);
   conv->batch = rank > 2 ? a[0] : 1;
   conv->in_channels = a[rank - 1];
-  conv->out_channels = b[rank - 1];
+  conv->out_channels = b[b_rank - 1];
   make_pointwise(conv, rows);
   if (matrices == 1) return A_LAYER;
   set_failure("it multiplies two stacks of matrices, so it has no weights");
   return NOT_A_LAYER;
 }
 
-descriptor_status read_descriptor(primitive kind, const char *text, layer *l) {
+descriptor_form form_of(const char *text) {
+  if (looks_like_matrices(text)) return MATRICES;
+  numbers n;
+  if (!read_numbers(&text, &n)) return UNREADABLE;
+  descriptor_form form = CHANNELS_ONLY;
+  for (int axis = DEPTH; axis <= WIDTH; axis++) {
+    for (int field = OUTPUT; field < FIELDS; field++)
+      if (n.axes[axis][field] != UNSET) return WITH_KERNEL;
+    if (n.axes[axis][INPUT] != UNSET) form = WITH_INPUT;
+  }
+  return form;
+}
+
+// oneDNN has such problems to test its own overflows.
+static bool has_huge_size(const char *text) {
+  static const char digits[] = "0123456789";
+  const char *name = text + strcspn(text, "n");
+  for (; (text += strcspn(text, digits)) < name; text += strspn(text, digits))
+    if (strtoll(text, NULL, 10) > LARGEST_SIZE) return true;
+  return false;
+}
+
+descriptor_status read_descriptor(driver kind, const char *text, layer *l) {
+  if (has_huge_size(text)) {
+    set_failure("it has a size of more than %" PRId64, LARGEST_SIZE);
+    return NOT_A_LAYER;
+  }
   l->conv = (cvk_conv_desc)CVK_CONV_DESC_INIT;
   l->count = 1;
   const descriptor_status status =
@@ -234,4 +283,23 @@ descriptor_status read_descriptor(primitive kind, const char *text, layer *l) {
     return MALFORMED;
   }
   return read_name(text, l) ? A_LAYER : MALFORMED;
+}
+
+static descriptor_status fit_of(driver kind, const char *text) {
+  layer l = {0};
+  const descriptor_status status = read_descriptor(kind, text, &l);
+  free(l.name);
+  for (int i = 0; status == A_LAYER && i < l.conv.rank; i++) {
+    const int64_t reach = reach_of(&l.conv, i);
+    if (l.conv.pad_before[i] >= reach || l.conv.pad_after[i] >= reach) return NOT_A_LAYER;
+  }
+  return status;
+}
+
+// What is malformed may be a slip of the keyboard, which must not change the meaning of a file.
+driver driver_by_sizes(const char *text) {
+  const descriptor_status plain = fit_of(CONVOLUTION, text);
+  const descriptor_status transposed = fit_of(DECONVOLUTION, text);
+  if (plain == A_LAYER && transposed != A_LAYER) return CONVOLUTION;
+  return plain == NOT_A_LAYER && transposed == A_LAYER ? DECONVOLUTION : NO_DRIVER;
 }

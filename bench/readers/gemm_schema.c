@@ -18,6 +18,17 @@ static const char *likely_meaning(const char *key, const record_entry *entries, 
   return flags < 2 && resembles(key, "trans") ? "trans_a or trans_b" : NULL;
 }
 
+static description missing_keys(const record_entry *entries, size_t count) {
+  description missing = {""};
+  for (int id = M; id <= K; id++) {
+    size_t i = 0;
+    while (i < count && entries[i].id != id) i++;
+    if (i == count)
+      append(missing.text, sizeof missing.text, "%s%s", *missing.text ? ", " : "", keys[id]);
+  }
+  return missing;
+}
+
 static bool read_entry(const record_entry *entry, layer *l) {
   int64_t *const numbers[] = {
       [COUNT] = &l->count, [M] = &l->gemm.m, [N] = &l->gemm.n, [K] = &l->gemm.k};
@@ -36,9 +47,8 @@ static bool make_layer(const record_entry *entries, size_t count, layer *l) {
     given[entry->id] = true;
     if (!read_entry(entry, l)) return false;
   }
-  for (int id = M; id <= K; id++)
-    if (!given[id]) return FAIL("%s is missing", keys[id]);
   return true;
 }
 
-const schema gemm_schema = {"name,m,n,k,trans_a,trans_b", key_id, likely_meaning, make_layer};
+const schema gemm_schema = {"name,m,n,k,trans_a,trans_b", key_id, likely_meaning, missing_keys,
+                            make_layer};

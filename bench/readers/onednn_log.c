@@ -13,12 +13,12 @@
 #include "bench/readers/tally.h"
 #include "bench/support/text.h"
 
-static const char *const PRIMITIVE_NAMES[PRIMITIVES] = {"convolution", "deconvolution",
-                                                        "inner_product", "matmul"};
+static const char *const PRIMITIVE_NAMES[DRIVERS] = {"convolution", "deconvolution",
+                                                     "inner_product", "matmul"};
 
 // One line that says that something ran.
 typedef struct {
-  primitive kind;
+  driver kind;
   const char *obstacle;  // why it is skipped, if its columns already tell
   cvk_pass pass;
   bool is_narrow;          // it computes in fewer bits than fp32
@@ -47,19 +47,19 @@ static void read_tensors(const char *column, execution *e) {
 }
 
 static void read_column(const char *column, execution *e) {
-  for (primitive kind = 0; kind < PRIMITIVES; kind++)
+  for (driver kind = 0; kind < DRIVERS; kind++)
     if (equal(column, PRIMITIVE_NAMES[kind])) e->kind = kind;
   if (equal(column, "rnn")) e->obstacle = "it is a recurrent layer";
   if (equal(column, "gemm_api")) e->obstacle = "it is a call of GEMM, which `convkit gemm` studies";
   if (equal(column, "backward_data")) e->pass = CVK_BACKWARD_DATA;
   if (equal(column, "backward_weights")) e->pass = CVK_BACKWARD_WEIGHTS;
-  if (e->kind != PRIMITIVES && (starts_with(column, "src:") || starts_with(column, "src_")))
+  if (e->kind != NO_DRIVER && (starts_with(column, "src:") || starts_with(column, "src_")))
     read_tensors(column, e);
 }
 
 // False for a line about anything else. The descriptor is the column before the time.
 static bool read_execution(char *columns, execution *e) {
-  *e = (execution){.kind = PRIMITIVES};
+  *e = (execution){.kind = NO_DRIVER};
   bool has_run = false;
   for (const char *before = ""; columns && !e->descriptor;) {
     const char *column = strsep(&columns, ",");
@@ -69,7 +69,7 @@ static bool read_execution(char *columns, execution *e) {
     if (has_run && is_time && strpbrk(before, "0123456789")) e->descriptor = before;
     before = column;
   }
-  return e->kind != PRIMITIVES || e->obstacle;
+  return e->kind != NO_DRIVER || e->obstacle;
 }
 
 static bool count_execution(const execution *e, layer l, tally *layers) {

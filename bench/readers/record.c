@@ -102,6 +102,14 @@ void rename_layer(layer *l, const char *name) {
   free(copy);
 }
 
+const char *end_of_name(const char *name) {
+  const size_t length = strlen(name);
+  if (length <= MAX_NAME_BYTES) return name;
+  name += length - MAX_NAME_BYTES;
+  while (*name && utf8_length(name) == 0) name++;
+  return name;
+}
+
 bool set_layer_name(layer *l, const char *name) {
   if (strlen(name) > MAX_NAME_BYTES)
     return FAIL("name (%.40s...) is longer than %d bytes", name, MAX_NAME_BYTES);

@@ -24,6 +24,9 @@ typedef struct {
   // NULL.
   const char *(*likely_meaning)(const char *key, const record_entry *entries, size_t count);
 
+  // The keys that every record needs and these entries lack, with commas between.
+  description (*missing_keys)(const record_entry *entries, size_t count);
+
   // Fills in the shape, the count and, if there is one, the name. Unknown keys are passed over.
   bool (*make_layer)(const record_entry *entries, size_t count, layer *l);
 } schema;
@@ -58,3 +61,7 @@ void rename_layer(layer *l, const char *name);
 
 // For make_layer(): the same, for a name of the user's, which may be too long.
 bool set_layer_name(layer *l, const char *name);
+
+// As much of a name as set_layer_name() takes. Programs write long ones, whose ends tell them
+// apart.
+const char *end_of_name(const char *name);

@@ -6,6 +6,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "bench/readers/batch_file.h"
 #include "bench/readers/benchdnn.h"
 #include "bench/readers/csv.h"
 #include "bench/readers/descriptor.h"
@@ -34,30 +35,32 @@ bool is_typed_source(source_kind kind, const char *source) {
   return strchr(source, '=') && !looks_like_descriptor(source);
 }
 
-static bool read_one_layer(source_kind kind, const char *source, layer_list *list) {
+static driver given_driver(const source_request *request) {
+  return request->driver ? driver_named(request->driver) : NO_DRIVER;
+}
+
+static bool read_one_layer(const source_request *request, const char *source, layer_list *list) {
   layer l = {.source = source, .line = TYPED};
-  const bool read = kind == GEMM_SOURCES ? read_typed_gemm(source, &l)
+  const bool read = request->kind == GEMM_SOURCES ? read_typed_gemm(source, &l)
                     : looks_like_descriptor(source)
-                        ? read_descriptor(CONVOLUTION, source, &l) == A_LAYER
+                        ? read_typed_descriptor(given_driver(request), &l)
                         : read_typed_conv(source, &l);
   return (read && layer_list_add(list, &l)) || FAIL_AT("%.200s", source);
 }
 
 // A text's content tells its format.
-static bool read_text(const char *source, char *text, const schema *s, layer_list *list) {
+static bool read_text(const char *source, char *text, const schema *s, driver given,
+                      layer_list *list) {
   if (!text[strspn(text, " \t\n")]) return FAIL("%s is empty", source);
   if (s == &gemm_schema || has_csv_header(text, s)) return read_csv(source, text, s, list);
   if (is_onednn_log(text)) return read_onednn_log(source, text, list);
-  if (is_benchdnn_batch(text)) return read_benchdnn_batch(source, text, list);
-  return FAIL(
-      "%s:1: no header was found, such as %s; nor a line that oneDNN has logged, nor a "
-      "benchdnn descriptor",
-      source, s->example);
+  if (is_benchdnn_batch(text)) return read_benchdnn_batch(source, text, given, list);
+  return read_csv(source, text, s, list);  // which says what its header lacks
 }
 
-static bool read_text_source(const char *source, const schema *s, layer_list *list) {
+static bool read_text_source(const char *source, const schema *s, driver given, layer_list *list) {
   char *text = read_text_file(source);
-  const bool read = text && read_text(source, text, s, list);
+  const bool read = text && read_text(source, text, s, given, list);
   free(text);
   return read;
 }
@@ -69,12 +72,12 @@ static bool read_source(const source_request *request, const char *source, layer
     if (strcasecmp(source, w->name) == 0) return read_csv(source, w->csv, s, list);
 
   if (equal(source, "-") || access(source, F_OK) == 0) {
-    if (!is_onnx_file(source)) return read_text_source(source, s, list);
+    if (!is_onnx_file(source)) return read_text_source(source, s, given_driver(request), list);
     return is_gemm ? FAIL("%s: a model is a source for `convkit bench`, and not for gemm", source)
                    : read_onnx(source, request, list);
   }
   if (is_typed_source(request->kind, source) || (!is_gemm && looks_like_descriptor(source)))
-    return read_one_layer(request->kind, source, list);
+    return read_one_layer(request, source, list);
   return FAIL("%s: no such file. A source is a file, something like %s, or one of %s", source,
               is_gemm ? "512x512x512" : TYPED_CONV_EXAMPLE, workload_names(request->kind).text);
 }
@@ -114,6 +117,8 @@ static bool has_model(const source_request *request) {
 bool read_layers(const source_request *request, layer_list *list) {
   if (request->input_shape_count > 0 && !has_model(request))
     return FAIL("--input-shape is for an ONNX model, and no source is one");
+  if (request->driver && given_driver(request) == NO_DRIVER)
+    return FAIL("--driver (%.60s) must be conv, deconv, ip or matmul", request->driver);
   for (size_t i = 0; i < request->source_count; i++) {
     const char *source = request->sources[i];
     const size_t before = list->count;

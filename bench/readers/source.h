@@ -12,7 +12,8 @@ typedef struct {
   size_t source_count;
   const char *const *input_shapes;  // for ONNX models, each as [NAME=]1x3x224x224
   size_t input_shape_count;
-  int64_t batch;  // replaces every convolution's, unless it is negative
+  int64_t batch;       // replaces every convolution's, unless it is negative
+  const char *driver;  // of benchdnn descriptors; NULL to infer it
 } source_request;
 
 // Reads all the sources, gives each layer its own name, and prints what was skipped.

@@ -4,7 +4,7 @@ import csv
 import io
 
 import pytest
-from cli_driver import ROOT
+from cli_driver import ROOT, one_line
 
 HEADER = (
     "name,count,batch,in_channels,out_channels,height,width,kernel_h,kernel_w,"
@@ -196,7 +196,7 @@ def test_no_name_becomes_a_formula_and_each_reads_back(convkit):
         ("groups", "gruops", 'a.csv:1: unknown column "gruops"; if it means groups'),
         ("groups", "num_groups", 'a.csv:1: unknown column "num_groups"'),
         ("stride_w", "stide_w", "a.csv:2: stride_w is missing"),
-        ("in_channels", "channels", "a.csv:2: in_channels is missing"),
+        ("in_channels", "channels", "a.csv:1: these columns are missing: in_channels;"),
         ("count", "batch", "a.csv:2: batch (1) and batch (2) give the same field"),
         (HEADER + "\n", "", "a.csv:1: no header was found"),
         ("\n".join(ROWS), "", "a.csv:1: no rows follow the header"),
@@ -229,6 +229,31 @@ def test_bad_files_name_the_line_the_field_and_the_value(convkit, old, new, mess
 )
 def test_bad_typed_layers_name_the_field_and_the_value(convkit, typed, message):
     assert message in convkit.refusal("layers", typed)
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "missing", "unknown"),
+    [
+        (
+            "Cin,Cout,HW,K\n3,8,9,3\n",
+            1,
+            "in_channels, out_channels, size, kernel",
+            "Cin, Cout, HW, K",
+        ),
+        ("Ours, so far\n\nname;C;out;H\n\na;3;8;9\n", 3, "in_channels, size, kernel", "C, H"),
+        ("name,in,out,stride,res,ksize\na,3,8,1,9,3\n", 1, "size, kernel", "res, ksize"),
+    ],
+)
+def test_a_header_in_other_words_is_told_every_column_that_it_lacks(
+    convkit, text, line, missing, unknown
+):
+    message = f"-:{line}: these columns are missing: {missing}; and these are unknown: {unknown}."
+    assert message in one_line(convkit.refusal("layers", "-", feed=text))
+
+
+def test_a_header_of_products_is_told_what_it_lacks(convkit):
+    message = convkit.refusal("gemm", "-", feed="rows,cols,k\n4,4,4\n")
+    assert "columns are missing: m, n; and these are unknown: rows, cols." in one_line(message)
 
 
 def test_a_folder_is_not_a_source(convkit):

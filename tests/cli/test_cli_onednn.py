@@ -43,13 +43,12 @@ def test_descriptors_follow_benchdnns_rules(convkit, descriptor, typed):
     [
         ("mb1ic4ih9kh3", "oc is missing"),
         ("mb1ic4oc6ih9", "kh is missing"),
-        ("mb1ic4oc6", "ih and kh are missing"),
         ("mb1ic4oc6ih9kh3iw5", "kw is missing"),
         ("mb1ic4oc6id3kd1ih9kh3", "iw is missing"),
         ("mb1ic4oc6ih9kh3sh0", "sh is missing, or 0"),
         ("mb1ic4oc6ih9kh3xy2", 'no key starts at "xy2"'),
         ("mb1ic4oc6ih9kh", "kh needs a whole number"),
-        ("mb1ic4oc6ih99999999999999999999kh3", "ih needs a whole number"),
+        ("mb1ic4oc6ih99999999999999999999kh3", "it has a size of more than 2147483647"),
         ("g3ic4oc6ih9kh3", "groups (3) must divide in_channels (4)"),
         ("mb1ic4oc6ih9oh2kh3ph0", "its padding is negative"),
         ("mb1ic4oc6ih9kh3nx*0", "the count after * (0) must be at least 1"),
@@ -105,10 +104,14 @@ def test_a_driver_says_what_the_descriptors_after_it_mean(convkit):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
+        ("ic4oc6ih2kh3", "suite:3: ic4oc6ih2kh3: "),
         ("ic4oc6ih9", "suite:3: ic4oc6ih9: kh is missing"),
         ("--batch=absent", "suite:3: cannot read absent: No such file"),
         ("--batch=bad", "suite:3: bad:2: oops: no key starts at"),
-        ("--mb=1,32", "suite:3: --mb (1,32) must be one number"),
+        ("--mb=1,many", "suite:3: --mb (many) must be a whole number"),
+        ("--mb=" + "1," * 64, "suite:3: --mb may list at most 64 batches"),
+        ("--match=[", "suite:3: --match ([) must be a basic regular expression"),
+        ("--conv ic4oc6", "suite:3: ic4oc6: ih and kh are missing"),
         ("ic4oc6ih9kh3nx*1000000000000", "suite:3: this layer's count is too large"),
     ],
 )
@@ -118,10 +121,109 @@ def test_a_bad_batch_file_names_the_line(convkit, line, message):
     assert message in one_line(convkit.refusal("layers", suite))
 
 
+PLAIN, UP, EITHER = "mb1ic4oc6ih8oh4kh4sh2ph1", "mb1ic4oc6ih8oh16kh4sh2ph1", "mb1ic4oc6ih9kh3"
+PLAIN_LAYER = "in=4,out=6,size=8,kernel=4,stride=2,pad=1"
+EITHER_LAYER = "in=4,out=6,size=9,kernel=3"
+TRANSPOSED = ",transposed=1"
+
+
+@pytest.mark.parametrize(
+    ("batch", "typed", "note"),
+    [
+        (f"{EITHER} {PLAIN}", [EITHER_LAYER, PLAIN_LAYER], ""),
+        (f"{EITHER} {UP}", [EITHER_LAYER + TRANSPOSED, PLAIN_LAYER + TRANSPOSED], "as --deconv"),
+        ("mb1ic4oc6ih1oh4kh4ph0", ["in=4,out=6,size=1,kernel=4" + TRANSPOSED], "as --deconv"),
+        (EITHER, [EITHER_LAYER], "give --driver conv or --driver deconv"),
+        ('7x4:4x6_n"proj"', ["in=4,out=6,size=1x7,kernel=1"], ""),
+        ("mb3ic4oc6", ["in=4,out=6,size=1,kernel=1,batch=3"], ""),
+    ],
+)
+def test_the_descriptors_show_their_driver(convkit, batch, typed, note):
+    for source in ["-"] if " " in batch else ["-", batch]:
+        done = convkit("layers", source, feed=batch)
+        assert_layers(convkit, done.stdout, typed)
+        assert note in one_line(done.stderr) if note else done.stderr == ""
+
+
+def test_a_file_without_kernels_is_of_inner_products(convkit):
+    done = convkit("layers", "-", feed="mb1ic4ih3oc6 mb1ic4iw5oc6")
+    assert_layers(convkit, done.stdout, [f"in={n},out=6,size=1,kernel=1" for n in (36, 20)])
+
+
+@pytest.mark.parametrize(
+    ("name", "batch"),
+    [
+        ("shapes", f"{PLAIN} {UP}"),
+        ("shapes", f"{EITHER}nDeconv1"),
+        ("shapes", f"# for --deconv\n{EITHER}"),
+        ("my_deconvs", EITHER),
+        ("deconv/shapes", PLAIN),
+    ],
+)
+def test_where_the_signs_disagree_the_driver_is_asked_for(convkit, name, batch):
+    (convkit.folder / "deconv").mkdir()
+    message = convkit.refusal("layers", convkit.write(name, batch))
+    assert "give --driver conv or --driver deconv" in one_line(message)
+    assert "transposed" not in convkit("layers", name, "--driver", "conv").stdout
+
+
+def test_the_driver_comes_from_the_file_then_the_option_then_the_folder(convkit):
+    (convkit.folder / "deconv").mkdir()
+    path = convkit.write("deconv/shapes", f"{EITHER} --conv {PLAIN}")
+    assert_layers(convkit, convkit("layers", path).stdout, [EITHER_LAYER + TRANSPOSED, PLAIN_LAYER])
+    done = convkit("layers", path, "--driver", "conv")
+    assert_layers(convkit, done.stdout, [EITHER_LAYER, PLAIN_LAYER])
+    assert done.stderr == ""
+    done = convkit("layers", EITHER, "--driver=deconv")
+    assert_layers(convkit, done.stdout, [EITHER_LAYER + TRANSPOSED])
+    assert "must be conv, deconv, ip or matmul" in convkit.refusal("layers", path, "--driver=pool")
+
+
+@pytest.mark.parametrize(
+    ("options", "batches"),
+    [
+        ("--mb=0,8,16", [1, 8, 16]),
+        ("--mb=8, \\\n  # larger\n  16,\\\n  3\\\n2", [8, 16, 32]),
+        ("--mb=8 --mb=", [1]),
+        ("--attr-post-ops=, \\\n  sum:0.5+ \\\n  relu --mb=4 \\", [4]),
+        ("--mb=8 --batch=shapes --mb=8,16 --batch=shapes --match=none", [8, 16]),
+        ("--batch=eight --reset --batch=eight", [8]),
+    ],
+)
+def test_options_may_be_lists_and_go_on_over_lines(convkit, options, batches):
+    convkit.write("shapes", PLAIN)
+    convkit.write("eight", "--mb=8")
+    done = convkit("layers", convkit.write("suite", f"{options}\n{PLAIN}\n"))
+    assert_layers(convkit, done.stdout, [f"{PLAIN_LAYER},batch={n}" for n in batches])
+
+
+def test_match_chooses_descriptors_until_a_reset(convkit):
+    batch = f"--match=.*kh3[^0-9].* {EITHER} {PLAIN} ic4oc6ih40kh31 --reset {PLAIN}"
+    assert_layers(convkit, convkit("layers", "-", feed=batch).stdout, [EITHER_LAYER, PLAIN_LAYER])
+
+
+def test_a_long_name_keeps_its_end_and_its_count(convkit):
+    (row,) = rows_of(convkit("layers", "-", feed=f'{PLAIN}n"{"é" * 300}x*3"').stdout)
+    assert (row["name"], row["count"]) == ("é" * 127 + "x", "3")
+
+
+def test_problems_that_are_no_layers_leave_the_rest_of_a_file(convkit):
+    batch = f"ic1oc1iw4294967311kw3 1x1:1x2318406393 8x4:2x4x6 {PLAIN} mb1ic4oc6ih9kh3phdh0"
+    done = convkit("layers", "-", feed=batch)
+    assert_layers(convkit, done.stdout, [PLAIN_LAYER, EITHER_LAYER])
+    assert "1x1:1x2318406393: it has a size of more than" in one_line(done.stderr)
+    assert "8x4:2x4x6: it multiplies two stacks" in one_line(done.stderr)
+
+
+@pytest.mark.parametrize("batch", [f"# {PLAIN}", "--reset --dt=f32", f"--match=none {PLAIN}"])
+def test_a_batch_file_without_descriptors_says_so(convkit, batch):
+    assert "has no descriptor" in convkit.refusal("layers", "-", feed=batch)
+
+
 def test_batch_files_nest_only_so_deep(convkit):
     for i in range(40):
         convkit.write(f"{i}", f"--batch={i + 1}")
-    assert "at most 1000 files, 32 deep" in one_line(convkit.refusal("layers", "0"))
+    assert "at most 10000 times, 32 deep" in one_line(convkit.refusal("layers", "0"))
 
 
 @pytest.fixture(scope="module")
