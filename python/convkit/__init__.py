@@ -9,7 +9,7 @@ from types import ModuleType
 
 from convkit._conv import conv, conv_backward_data, conv_backward_weights, conv_transpose
 from convkit._gemm import gemm
-from convkit._library import Error, InvalidError, UnsupportedError, isas, strategies
+from convkit._library import Error, InvalidError, UnsupportedError, isas, scratch_bytes, strategies
 from convkit._library import version as __version__
 from convkit._plan import Plan
 
@@ -25,6 +25,7 @@ __all__ = [
     "conv_transpose",
     "gemm",
     "isas",
+    "scratch_bytes",
     "strategies",
 ]
 

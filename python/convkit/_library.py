@@ -94,6 +94,7 @@ def _load() -> ctypes.CDLL:
         "tuning_destroy": [None, pointer],
         "sgemm_with": [c_int, pointer, *product, *matrix, *matrix, c_float, *matrix],
         "python_run": [c_int, pointer, c_int, *[pointer] * 5],
+        "python_scratch_bytes": [c_size_t],
     }
     for name, (result, *arguments) in signatures.items():
         function = getattr(library, "cvk_" + name)
@@ -154,6 +155,11 @@ def strategies() -> tuple[str, ...]:
 def isas() -> tuple[str, ...]:
     """The instruction sets that this CPU can use, best first."""
     return _names(library.cvk_isa_name)
+
+
+def scratch_bytes() -> int:
+    """The memory that is kept for the temporaries of later calls: at most 256 MiB in a process."""
+    return int(library.cvk_python_scratch_bytes())
 
 
 class Handle:

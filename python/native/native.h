@@ -23,6 +23,9 @@ CVK_API cvk_status cvk_python_run(const cvk_plan *plan, int planar, const float 
 // interface.
 CVK_API void cvk_python_on_torch_threads(void *user, int64_t count, cvk_work *work, void *context);
 
+// The scratch memory that the process keeps between calls.
+CVK_API size_t cvk_python_scratch_bytes(void);
+
 // Memory for one call, aligned to a cache line; NULL if there is none. Give it back when done.
 char *borrow_scratch(size_t bytes);
 void give_back_scratch(char *scratch);
