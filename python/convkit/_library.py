@@ -94,6 +94,7 @@ def _load() -> ctypes.CDLL:
         "tuning_destroy": [None, pointer],
         "sgemm_with": [c_int, pointer, *product, *matrix, *matrix, c_float, *matrix],
         "python_run": [c_int, pointer, c_int, *[pointer] * 5],
+        "python_run_gradients": [c_int, pointer, c_int, pointer, c_int, *[pointer] * 6],
         "python_scratch_bytes": [c_size_t],
     }
     for name, (result, *arguments) in signatures.items():

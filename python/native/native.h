@@ -19,6 +19,12 @@ CVK_API cvk_status cvk_python_run(const cvk_plan *plan, int planar, const float 
                                   const float *second, float *result, float *bias,
                                   const float *residual);
 
+// Runs a layer's backward-data and backward-weights plans, and converts a planar dy only once.
+CVK_API cvk_status cvk_python_run_gradients(const cvk_plan *data_plan, int data_planar,
+                                            const cvk_plan *weights_plan, int weights_planar,
+                                            const float *x, const float *w, const float *dy,
+                                            float *dx, float *dw, float *dbias);
+
 // For cvk_options.parallel_for. Its user pointer is torch_parallel_for, of PyTorch's stable C
 // interface.
 CVK_API void cvk_python_on_torch_threads(void *user, int64_t count, cvk_work *work, void *context);

@@ -27,15 +27,12 @@ static call_extents extents_of(const cvk_plan *plan) {
   return (call_extents){x, y, w};
 }
 
-static size_t bytes_of(extents e) {
-  return (size_t)(e.count * e.channels * e.points) * sizeof(float);
+static size_t whole_lines(size_t bytes) {
+  return (size_t)cvk_round_up((int64_t)bytes, CVK_LINE_BYTES);
 }
 
-// Adds a piece to a block of *size bytes, and returns where it starts.
-static size_t reserve(size_t *size, size_t bytes) {
-  const size_t start = *size;
-  *size += (size_t)cvk_round_up((int64_t)bytes, CVK_LINE_BYTES);
-  return start;
+static size_t room_for(extents e) {
+  return whole_lines((size_t)(e.count * e.channels * e.points) * sizeof(float));
 }
 
 static cvk_options options_of(const cvk_plan *plan) {
@@ -55,58 +52,103 @@ static cvk_status interleave(const cvk_plan *plan, extents e, const float **tens
   return cvk_nchw_to_nhwc(&options, e.count, e.channels, e.points, planar, room);
 }
 
+// The arguments of cvk_python_run.
 typedef struct {
-  const float *first, *second, *residual;
+  const cvk_plan *plan;
+  int planar;
+  const float *first, *second;
   float *result, *bias;
-} call_tensors;
+  const float *residual;
+} python_call;
 
-static cvk_status run_pass(const cvk_plan *plan, const call_tensors *t, void *workspace) {
-  if (plan->pass == CVK_BACKWARD_WEIGHTS)
-    return cvk_conv_backward_weights(plan, t->first, t->second, t->result, t->bias, workspace);
-  if (plan->pass == CVK_BACKWARD_DATA)
-    return cvk_conv_backward_data(plan, t->first, t->result, workspace);
-  if (t->residual)
-    return cvk_conv_forward_residual(plan, t->first, t->residual, t->result, workspace);
-  return cvk_conv_forward(plan, t->first, t->result, workspace);
+static bool packs(const python_call *call) {
+  return call->second && call->plan->pass != CVK_BACKWARD_WEIGHTS;
 }
 
-// Runs a copy of the plan, whose weights are packed into `room`.
-static cvk_status pack_and_run(const cvk_plan *plan, const call_tensors *t, char *room,
-                               void *workspace) {
-  cvk_weights weights = {.packed = (float *)room};
-  cvk_plan copy = *plan;
-  copy.weights = &weights;
-  CVK_TRY(cvk_plan_set_weights(&copy, t->second, t->bias));
-  return run_pass(&copy, t, workspace);
+// Where a call's temporaries start in its scratch. The workspace comes first.
+typedef struct {
+  size_t packed, first, second, result, end;
+} scratch_layout;
+
+static scratch_layout lay_out_scratch(const python_call *call) {
+  const call_extents e = extents_of(call->plan);
+  scratch_layout at;
+  at.packed = whole_lines(cvk_plan_workspace_size(call->plan));
+  at.first = at.packed + (packs(call) ? whole_lines(cvk_packed_bytes(call->plan)) : 0);
+  at.second = at.first + (call->planar & PLANAR_FIRST ? room_for(e.first) : 0);
+  at.result = at.second + (call->planar & PLANAR_SECOND ? room_for(e.second) : 0);
+  at.end = at.result + (call->planar & PLANAR_RESULT ? room_for(e.result) : 0);
+  return at;
+}
+
+static cvk_status run_pass(const python_call *c, void *workspace) {
+  if (c->plan->pass == CVK_BACKWARD_WEIGHTS)
+    return cvk_conv_backward_weights(c->plan, c->first, c->second, c->result, c->bias, workspace);
+  if (c->plan->pass == CVK_BACKWARD_DATA)
+    return cvk_conv_backward_data(c->plan, c->first, c->result, workspace);
+  if (c->residual)
+    return cvk_conv_forward_residual(c->plan, c->first, c->residual, c->result, workspace);
+  return cvk_conv_forward(c->plan, c->first, c->result, workspace);
+}
+
+// The weights are dealt with before the activations, which are then the fresher in the cache.
+static cvk_status run_in(char *scratch, python_call call) {
+  const scratch_layout at = lay_out_scratch(&call);
+  const call_extents e = extents_of(call.plan);
+  if (call.planar & PLANAR_SECOND)
+    CVK_TRY(interleave(call.plan, e.second, &call.second, scratch + at.second));
+  cvk_weights weights = {.packed = (float *)(scratch + at.packed)};
+  cvk_plan copy;  // whose weights lie in the scratch
+  if (packs(&call)) {
+    copy = *call.plan;
+    copy.weights = &weights;
+    CVK_TRY(cvk_plan_set_weights(&copy, call.second, call.bias));
+    call.plan = &copy;
+  }
+  if (call.planar & PLANAR_FIRST)
+    CVK_TRY(interleave(call.plan, e.first, &call.first, scratch + at.first));
+  if (!(call.planar & PLANAR_RESULT)) return run_pass(&call, scratch);
+
+  float *planar = call.result;
+  call.result = (float *)(scratch + at.result);
+  CVK_TRY(run_pass(&call, scratch));
+  const cvk_options options = options_of(call.plan);
+  return cvk_nhwc_to_nchw(&options, e.result.count, e.result.channels, e.result.points, call.result,
+                          planar);
+}
+
+static cvk_status fail_for_scratch(size_t bytes) {
+  return cvk_fail(CVK_NO_MEMORY, "no memory for %zu bytes of scratch", bytes);
 }
 
 cvk_status cvk_python_run(const cvk_plan *plan, int planar, const float *first, const float *second,
                           float *result, float *bias, const float *residual) {
-  const call_extents e = extents_of(plan);
-  const bool packs = second && plan->pass != CVK_BACKWARD_WEIGHTS;
-  size_t size = cvk_plan_workspace_size(plan);
-  size = (size_t)cvk_round_up((int64_t)size + 1, CVK_LINE_BYTES);
-  const size_t packed_at = reserve(&size, packs ? cvk_packed_bytes(plan) : 0);
-  const size_t first_at = reserve(&size, planar & PLANAR_FIRST ? bytes_of(e.first) : 0);
-  const size_t second_at = reserve(&size, planar & PLANAR_SECOND ? bytes_of(e.second) : 0);
-  const size_t result_at = reserve(&size, planar & PLANAR_RESULT ? bytes_of(e.result) : 0);
-  char *scratch = borrow_scratch(size);
-  if (!scratch) return cvk_fail(CVK_NO_MEMORY, "no memory for %zu bytes of scratch", size);
+  const python_call call = {plan, planar, first, second, result, bias, residual};
+  const size_t bytes = lay_out_scratch(&call).end;
+  char *scratch = borrow_scratch(bytes);
+  if (!scratch) return fail_for_scratch(bytes);
+  const cvk_status status = run_in(scratch, call);
+  give_back_scratch(scratch);
+  return status;
+}
 
-  call_tensors t = {first, second, residual, result, bias};
-  cvk_status status = CVK_OK;
-  if (planar & PLANAR_RESULT) t.result = (float *)(scratch + result_at);
-  if (planar & PLANAR_FIRST) status = interleave(plan, e.first, &t.first, scratch + first_at);
-  if (status == CVK_OK && (planar & PLANAR_SECOND))
-    status = interleave(plan, e.second, &t.second, scratch + second_at);
-  if (status == CVK_OK)
-    status =
-        packs ? pack_and_run(plan, &t, scratch + packed_at, scratch) : run_pass(plan, &t, scratch);
-  if (status == CVK_OK && (planar & PLANAR_RESULT)) {
-    const cvk_options options = options_of(plan);
-    status = cvk_nhwc_to_nchw(&options, e.result.count, e.result.channels, e.result.points,
-                              t.result, result);
-  }
+// The scratch holds dy, and then the temporaries of each pass in turn.
+cvk_status cvk_python_run_gradients(const cvk_plan *data_plan, int data_planar,
+                                    const cvk_plan *weights_plan, int weights_planar,
+                                    const float *x, const float *w, const float *dy, float *dx,
+                                    float *dw, float *dbias) {
+  python_call data = {data_plan, data_planar & ~PLANAR_FIRST, dy, w, dx, NULL, NULL};
+  python_call weights = {weights_plan, weights_planar & ~PLANAR_SECOND, x, dy, dw, dbias, NULL};
+  const extents y = extents_of(data_plan).first;
+  const size_t dy_bytes = data_planar & PLANAR_FIRST ? room_for(y) : 0;
+  const size_t bytes = dy_bytes + (size_t)cvk_max((int64_t)lay_out_scratch(&data).end,
+                                                  (int64_t)lay_out_scratch(&weights).end);
+  char *scratch = borrow_scratch(bytes);
+  if (!scratch) return fail_for_scratch(bytes);
+  cvk_status status = dy_bytes > 0 ? interleave(data_plan, y, &dy, scratch) : CVK_OK;
+  data.first = weights.second = dy;
+  if (status == CVK_OK) status = run_in(scratch + dy_bytes, weights);
+  if (status == CVK_OK) status = run_in(scratch + dy_bytes, data);  // last, as dx is read next
   give_back_scratch(scratch);
   return status;
 }

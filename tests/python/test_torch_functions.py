@@ -1,6 +1,7 @@
 """The functions and modules, against PyTorch's own in float64."""
 
 import copy
+import gc
 import inspect
 import itertools
 
@@ -8,10 +9,12 @@ import pytest
 import torch
 from torch import nn
 from torch.nn import functional
+from torch.utils.flop_counter import FlopCounterMode
 from torch_checks import assert_close, kernel_calls
 
 import convkit
 import convkit.torch as ours
+from convkit._library import Handle
 
 LAST = torch.channels_last
 MODULES = [f"Conv{kind}{rank}d" for kind in ("", "Transpose") for rank in (1, 2, 3)]
@@ -130,17 +133,62 @@ def test_channels_last_tensors_are_read_and_written_where_they_lie():
     assert [call.args[1:5] for call in calls] == expected  # 0: nothing is converted
 
 
-def test_the_result_has_the_layout_that_pytorch_gives_it():
-    def variants(*shape):
-        t = torch.randn(shape)
-        yield from (t, t.to(memory_format=LAST), t[:, :1].expand(shape), last(t)[:, :, :2])
-        yield t.permute(0, 3, 2, 1).contiguous().permute(0, 3, 2, 1)
+def in_each_order(shape):
+    """Even where sizes of 1 make them the same memory, PyTorch tells these apart."""
+    yield torch.randn(shape)
+    yield torch.randn(shape[0], *shape[2:], shape[1]).movedim(-1, 1)
 
-    for channels, kernel in itertools.product((1, 4), (1, 2)):
-        weights = list(variants(6, channels, kernel, kernel))[:2]
-        for x, w in itertools.product(variants(2, channels, 5, 7), weights):
-            assert ours.conv2d(x, w).stride() == functional.conv2d(x, w).stride()
-    assert ours.conv1d(last(torch.randn(2, 4, 9)), torch.randn(6, 4, 3)).is_contiguous()
+
+def assert_pytorchs_strides(name, x, w, **options):
+    def strides(library):
+        inputs = leaves([x, w])
+        y = getattr(library, name)(*inputs, **options)
+        return [t.stride() for t in (y, *torch.autograd.grad(y, inputs, torch.ones(y.shape)))]
+
+    expected = strides(functional)
+    assert strides(ours) == expected, (x.shape, x.stride(), w.shape, w.stride())
+    with FlopCounterMode(display=False):  # which makes it take the registered operators
+        assert strides(ours) == expected
+
+
+@pytest.mark.parametrize("kind", ["conv", "conv_transpose"])
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_results_and_gradients_have_pytorchs_strides(rank, kind):
+    """A batch of 1 takes PyTorch's plain kernels, and one of 16 takes oneDNN's."""
+    for batch, ins, outs, (size, taps) in itertools.product(
+        (1, 16), (1, 3), (1, 2), ((1, 1), (3, 1), (2, 2), (3, 2))
+    ):
+        filters = (outs, ins) if kind == "conv" else (ins, outs)
+        for x, w in itertools.product(
+            in_each_order((batch, ins, *[size] * rank)), in_each_order((*filters, *[taps] * rank))
+        ):
+            assert_pytorchs_strides(f"{kind}{rank}d", x, w)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("case", CASES)
+def test_a_view_gets_pytorchs_strides(case, layout):
+    name, (x, w, _), options = operands(case)
+    lay = LAYOUTS[layout]
+    for pair in ((lay(x), w), (x, lay(w)), (lay(x)[0], w), (lay(x)[:, :1].expand(x.shape), w)):
+        assert_pytorchs_strides(name, *pair, **options)
+
+
+def test_the_layout_follows_pytorchs_choice_of_back_end():
+    x, w = last(torch.randn(2, 4, 5, 5, 5)), torch.randn(4, 4, 3, 3, 3)
+    for enabled in (True, False):
+        with torch.backends.mkldnn.flags(enabled, allow_tf32=None):
+            assert_pytorchs_strides("conv3d", x, w)
+
+
+def test_plans_for_sizes_that_are_long_past_are_freed():
+    def plans():
+        return sum(type(each) is Handle for each in gc.get_objects())
+
+    before, x, w = plans(), torch.ones(1, 1, 6000), torch.ones(1, 1, 1)
+    for size in range(1, 6000):
+        ours.conv1d(x[..., :size], w)
+    assert plans() - before <= 4096
 
 
 @pytest.mark.parametrize("name", MODULES)

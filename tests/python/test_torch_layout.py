@@ -114,5 +114,5 @@ def test_channels_last_converts_the_model_as_to_does(inference):
 def test_channels_last_takes_layers_of_every_rank():
     layers = [nn.Conv1d(2, 4, 3), nn.Conv2d(2, 4, 3), nn.Conv3d(2, 4, 3), nn.LazyConv2d(4, 3)]
     accelerate(nn.ModuleList(layers), channels_last=True)
-    outputs = [layer(torch.ones(1, 2, *[5] * len(layer.kernel_size))) for layer in layers]
+    outputs = [layer(torch.ones(2, 2, *[5] * len(layer.kernel_size))) for layer in layers]
     assert [y.stride(1) for y in outputs] == [3, 1, 1, 9]

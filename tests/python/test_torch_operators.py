@@ -94,6 +94,18 @@ def test_an_exported_model_is_saved_and_runs_any_batch(strict):
     assert len(calls) == 6
 
 
+@pytest.mark.parametrize("traced_in", [torch.contiguous_format, torch.channels_last])
+def test_an_exported_layer_answers_each_input_in_pytorchs_layout(traced_in):
+    plain = torch.nn.Conv2d(3, 4, 3)
+    example = torch.randn(2, 3, 8, 8).to(memory_format=traced_in)
+    sizes = [{axis: torch.export.Dim(f"size{axis}", min=4, max=999) for axis in (2, 3)}]
+    layer = ours.accelerate(copy.deepcopy(plain))
+    exported = torch.export.export(layer, (example,), dynamic_shapes=sizes).module()
+    for layout in (torch.contiguous_format, torch.channels_last):
+        x = torch.randn(2, 3, 90, 100).to(memory_format=layout)
+        assert exported(x).stride() == plain(x).stride()
+
+
 def test_a_symbolic_trace_keeps_our_convolutions():
     plain, x = small_resnet().eval(), torch.randn(2, 3, 8, 8)
     traced = torch.fx.symbolic_trace(ours.accelerate(copy.deepcopy(plain), inference=True))

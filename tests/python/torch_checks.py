@@ -25,8 +25,22 @@ def assert_close(actual, expected, tolerance=2e-5):
 
 @contextlib.contextmanager
 def kernel_calls():
-    """Yields a list of the arguments of each call into the library."""
-    with mock.patch.object(_kernels, "_run", wraps=_kernels._run) as spy:
+    """Yields a list of the arguments of each pass that the library runs."""
+    run_both = _kernels._run_both
+
+    def note_both(data_plan, data_planar, weights_plan, weights_planar, x, w, dy, dx, dw, dbias):
+        spy.call_args_list += [
+            mock.call(data_plan, data_planar, dy, w, dx, None, None),
+            mock.call(weights_plan, weights_planar, x, dy, dw, dbias, None),
+        ]
+        return run_both(
+            data_plan, data_planar, weights_plan, weights_planar, x, w, dy, dx, dw, dbias
+        )
+
+    with (
+        mock.patch.object(_kernels, "_run", wraps=_kernels._run) as spy,
+        mock.patch.object(_kernels, "_run_both", note_both),
+    ):
         yield spy.call_args_list
 
 

@@ -11,7 +11,6 @@ from convkit.torch import _eager, _ops
 from convkit.torch._arguments import Arguments, parse, parse_quickly, per_pass
 from convkit.torch._serving import is_plain, nothing_watches, why_not
 from convkit.torch._state import State
-from convkit.torch._strides import suggests_channels_last
 
 
 def convolve(
@@ -30,7 +29,7 @@ def convolve(
         layer = parse_quickly(w.shape, arguments)
         if state is not None:
             state.refusal, state.fused = None, ""
-        return _eager.conv(x, w, bias, layer, None)
+        return _eager.conv(x, w, bias, layer)
     return _convolve_with_care(x, w, bias, arguments, state)
 
 
@@ -60,9 +59,7 @@ def _convolve_with_care(
             f"Expected {rank + 1}D (unbatched) or {rank + 2}D (batched) input to a {rank}-D "
             f"convolution, but got the shape {tuple(x.shape)}"
         )
-    layer = parse(w.shape, arguments)
-    channels_last = any(suggests_channels_last(t.shape, t.stride()) for t in (x, w))
-    return _ops.conv(x, w, bias, layer, channels_last)
+    return _ops.call("conv", x, w, bias, None, parse(w.shape, arguments))
 
 
 def _in_pytorch(x: Tensor, w: Tensor, bias: Tensor | None, arguments: Arguments) -> Tensor:

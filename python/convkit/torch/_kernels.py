@@ -5,7 +5,7 @@ so each call packs those that it is given.
 """
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -26,10 +26,11 @@ from convkit._library import (
 )
 from convkit.torch._arguments import Layer
 from convkit.torch._strides import (
+    Layouts,
     dense_strides,
     lies_as,
     pixel_stride,
-    suggests_channels_last,
+    pytorchs_layouts,
     with_channels_last,
 )
 from convkit.torch._threads import on_torch_threads
@@ -38,7 +39,7 @@ Operand = tuple[Axes, Axes]  # a shape and its strides
 
 # The two operands and the result of each pass, as in python/native/native.h.
 _ROLES = {FORWARD: "xwy", BACKWARD_DATA: "ywx", BACKWARD_WEIGHTS: "xyw"}
-_run = library.cvk_python_run
+_run, _run_both = library.cvk_python_run, library.cvk_python_run_gradients
 
 
 class Job(NamedTuple):
@@ -48,6 +49,7 @@ class Job(NamedTuple):
     scattered: int  # the operands that must be gathered before it
     shape: Axes  # of the result
     strides: Axes
+    layouts: Layouts  # of the result, and of a forward pass's gradients
 
 
 def plan_job(
@@ -87,21 +89,41 @@ def plan_job(
             scattered |= flag
 
     if channels_last is None:
-        channels_last = suggests_channels_last(*first) or suggests_channels_last(*second)
-    strides = dense_strides(result, channels_last)
+        layouts = pytorchs_layouts(_stand_in(first), _stand_in(second), layer.geometry)
+    else:
+        layouts = Layouts(channels_last, channels_last)
+    strides = dense_strides(result, layouts.activations)
     if pixel_stride(result, strides) != result[1] and 0 not in result:
         planar |= PLANAR_RESULT
     options = on_torch_threads(layer.strategies[which], threads, training)
-    return Job(Handle.create(desc, which, options), desc, planar, scattered, tuple(result), strides)
+    plan = Handle.create(desc, which, options)
+    return Job(plan, desc, planar, scattered, tuple(result), strides, layouts)
 
 
-_remembered_job = functools.lru_cache(maxsize=4096)(plan_job)
+def _stand_in(operand: Operand) -> Tensor:
+    """For questions about its layout. Its memory is never touched."""
+    return torch.empty_strided(*operand, dtype=torch.float32, device="cpu")
+
+
+# A job takes a few KiB, and a network at one size takes up to a few hundred jobs.
+@functools.lru_cache(maxsize=4096)
+def _remembered_job(has_onednn: bool, *arguments: Any) -> Job:
+    """PyTorch's layout depends on whether its oneDNN is switched on."""
+    return plan_job(*arguments)
+
+
+def job_for(
+    which: int, a: Tensor, b: Tensor, result: Axes, layer: Layer, channels_last: bool | None
+) -> Job:
+    first, second = (a.shape, a.stride()), (b.shape, b.stride())
+    threads, onednn = torch.get_num_threads(), torch._C._get_mkldnn_enabled()
+    return _remembered_job(onednn, which, first, second, result, layer, channels_last, threads)
 
 
 def run(
     job: Job, first: Tensor, second: Tensor | None, bias: int | None, residual: int | None = None
 ) -> Tensor:
-    plan, _, planar, scattered, shape, strides = job
+    plan, _, planar, scattered, shape, strides, _ = job
     if scattered & PLANAR_FIRST:
         first = with_channels_last(first)
     if scattered & PLANAR_SECOND and second is not None:
@@ -115,23 +137,12 @@ def run(
     return result
 
 
-def _job(
-    which: int, a: Tensor, b: Tensor, result: Axes, layer: Layer, channels_last: bool | None
-) -> Job:
-    first, second = (a.shape, a.stride()), (b.shape, b.stride())
-    threads = torch.get_num_threads()
-    return _remembered_job(which, first, second, result, layer, channels_last, threads)
-
-
 def check_bias(bias: Tensor, channels: int) -> None:
     if bias.shape != (channels,):
         raise InvalidError(f"the bias has the shape {tuple(bias.shape)}, not ({channels},)")
 
 
-def forward(
-    x: Tensor, w: Tensor, bias: Tensor | None, layer: Layer, channels_last: bool | None
-) -> Tensor:
-    job = _job(FORWARD, x, w, (), layer, channels_last)
+def forward(job: Job, x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
     if bias is None:
         return run(job, x, w, None)
     check_bias(bias, job.shape[1])
@@ -142,7 +153,7 @@ def forward(
 def backward_data(
     dy: Tensor, w: Tensor, x_shape: Axes, layer: Layer, channels_last: bool
 ) -> Tensor:
-    return run(_job(BACKWARD_DATA, dy, w, x_shape, layer, channels_last), dy, w, None)
+    return run(job_for(BACKWARD_DATA, dy, w, x_shape, layer, channels_last), dy, w, None)
 
 
 def backward_weights(
@@ -154,5 +165,28 @@ def backward_weights(
     dbias: Tensor | None = None,
 ) -> Tensor:
     """Fills dbias too, if it is given."""
-    job = _job(BACKWARD_WEIGHTS, x, dy, w_shape, layer, channels_last)
+    job = job_for(BACKWARD_WEIGHTS, x, dy, w_shape, layer, channels_last)
     return run(job, x, dy, None if dbias is None else dbias.data_ptr())
+
+
+def backward_both(
+    x: Tensor, w: Tensor, dy: Tensor, layer: Layer, layouts: Layouts, dbias: Tensor | None
+) -> tuple[Tensor, Tensor]:
+    """dx and dw, for which dy is converted only once."""
+    data = job_for(BACKWARD_DATA, dy, w, x.shape, layer, layouts.activations)
+    weights = job_for(BACKWARD_WEIGHTS, x, dy, w.shape, layer, layouts.weights)
+    if data.scattered & PLANAR_FIRST:
+        dy = with_channels_last(dy)
+    if data.scattered & PLANAR_SECOND:
+        w = with_channels_last(w)
+    if weights.scattered & PLANAR_FIRST:
+        x = with_channels_last(x)
+    dx = dy.new_empty_strided(data.shape, data.strides)
+    dw = dy.new_empty_strided(weights.shape, weights.strides)
+    if status := _run_both(
+        data.plan.address, data.planar, weights.plan.address, weights.planar,
+        x.data_ptr(), w.data_ptr(), dy.data_ptr(), dx.data_ptr(), dw.data_ptr(),
+        None if dbias is None else dbias.data_ptr(),
+    ):  # fmt: skip
+        fail(status)
+    return dx, dw

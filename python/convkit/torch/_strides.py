@@ -1,10 +1,16 @@
 """How a tensor of [batch, channels, size...] lies in memory."""
 
+import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch._prims_common import suggest_memory_format
+
+from convkit._layer import Geometry
+
+_DW_FOLLOWS_W = ("Slow2d", "SlowTranspose2d")  # PyTorch's back ends that lay dw out by w alone
 
 
 def dense_strides(shape: Sequence[int], channels_last: bool, pixel: int = 0) -> tuple[int, ...]:
@@ -37,21 +43,40 @@ def with_channels_last(tensor: Tensor) -> Tensor:
     return tensor.movedim(1, -1).contiguous().movedim(-1, 1)
 
 
-def has_channels_last(tensor: Tensor) -> bool:
-    """Whether its gradient should."""
-    return bool(tensor.stride(1) < tensor.stride(2))
+class Layouts(NamedTuple):
+    """Which of a layer's results have their channels last."""
+
+    activations: bool  # y and dx
+    weights: bool  # dw
 
 
-def suggests_channels_last(shape: Sequence[int], strides: Sequence[int]) -> bool:
-    """Whether PyTorch's own convolution would answer this operand with channels_last.
+def pytorchs_layouts(x: Tensor, w: Tensor, g: Geometry) -> Layouts:
+    """Those of PyTorch's own convolution, on which code that calls .view() depends.
 
-    Code that calls .view() on the result depends on the answer, so unclear cases go its way too.
+    It puts the channels last if an operand's strides suggest that, and if the back end that it
+    picks has that layout. The one for small 3-D layers has not.
     """
-    if len(shape) == 3 or strides[1] == 0:
-        return False
-    least = 0
-    for axis in (1, *range(len(shape) - 1, 1, -1)):
-        if strides[axis] < least:
-            return False
-        least = strides[axis] * shape[axis]
-    return bool(strides[0] >= least and least != strides[1])
+    if x.dim() == 3:  # it runs in 2-D, on a contiguous x
+        x2, w2 = (x if x.is_contiguous() else x.new_empty(x.shape)).unsqueeze(2), w.unsqueeze(2)
+    else:
+        x2, w2 = x, w
+    if not (_suggests_channels_last(x2) or _suggests_channels_last(w2)):
+        return Layouts(False, False)
+    backend = torch._C._select_conv_backend(
+        x, w, None, g.stride, g.pad_after, g.dilation, g.transposed, g.output_padding, g.groups
+    )
+    layout = torch._C._conv_determine_backend_memory_format(x2, w2, backend)
+    if layout == torch.contiguous_format:
+        return Layouts(False, False)
+    # The back end converts the operands and looks again, which sizes of 1 can make ambiguous.
+    x_last, w_last = (
+        _suggests_channels_last(t)
+        if t.is_contiguous(memory_format=layout)
+        else math.prod(t.shape[1:]) > 1
+        for t in (x2, w2)
+    )
+    return Layouts(x_last or w_last, w_last or (x_last and backend.name not in _DW_FOLLOWS_W))
+
+
+def _suggests_channels_last(tensor: Tensor) -> bool:
+    return suggest_memory_format(tensor) != torch.contiguous_format
