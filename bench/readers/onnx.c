@@ -63,16 +63,26 @@ static const char *text_at(const cJSON *pair, int index) {
   return text ? text : "";
 }
 
-static bool add_layers(const char *source, const cJSON *pairs, layer_list *list) {
-  tally layers = {.list = list};
+// Equal layers are merged only within a branch, since two branches do not both run.
+static bool add_layers(const char *source, const cJSON *answer, layer_list *list) {
+  const cJSON *pairs = cJSON_GetObjectItem(answer, "layers");
+  const cJSON *branches = cJSON_GetObjectItem(answer, "branches");
+  const cJSON *branch = branches ? branches->child : NULL;
+  const size_t most = (size_t)cJSON_GetArraySize(pairs) + 1;
+  tally *tallies = allocate(most, sizeof *tallies);
   bool added = true;
   for (const cJSON *pair = pairs ? pairs->child : NULL; added && pair; pair = pair->next) {
+    tally *layers = &tallies[branch ? (size_t)branch->valueint % most : 0];
+    layers->list = list;
     layer l = {.source = source, .line = NO_LINE};
-    added = (read_typed_conv(text_at(pair, 1), &l) && set_layer_name(&l, text_at(pair, 0)) &&
-             tally_add(&layers, &l, CVK_FORWARD)) ||
-            FAIL_AT("layer %s", text_at(pair, 0));
+    const char *name = end_of_name(text_at(pair, 0));
+    added = (read_typed_conv(text_at(pair, 1), &l) && set_layer_name(&l, name) &&
+             tally_add(layers, &l, CVK_FORWARD)) ||
+            FAIL_AT("layer %s", name);
+    branch = branch ? branch->next : NULL;
   }
-  tally_destroy(&layers);
+  for (size_t i = 0; i < most; i++) tally_destroy(&tallies[i]);
+  free(tallies);
   return added;
 }
 
@@ -80,7 +90,7 @@ static bool take_answer(const char *source, const cJSON *answer, const source_re
                         layer_list *list) {
   const char *error = get_string(answer, "error");
   if (*error) return FAIL("%s", error);
-  if (!add_layers(source, cJSON_GetObjectItem(answer, "layers"), list)) return false;
+  if (!add_layers(source, answer, list)) return false;
   const cJSON *item = NULL;
   cJSON_ArrayForEach(item, cJSON_GetObjectItem(answer, "skipped")) {
     skip_operation(list, source, text_at(item, 0), text_at(item, 1));

@@ -56,6 +56,21 @@ def test_from_a_model_to_the_report(convkit):
     assert "\x1b" not in done.stdout + done.stderr
 
 
+def test_equal_layers_in_two_branches_stay_apart_and_long_names_keep_their_end(convkit):
+    helper, kind = onnx.helper, onnx.TensorProto.FLOAT
+    convs = [helper.make_node("Conv", [x, "w"], [y], "é" * 200) for x, y in ("xa", "ab")]
+    body = helper.make_graph(convs, "body", [], [helper.make_tensor_value_info("b", kind, None)])
+    choice = helper.make_node("If", ["flag"], ["y"], then_branch=body, else_branch=body)
+    shapes = {"x": [1, 4, 8, 8], "w": [4, 4, 1, 1], "flag": []}
+    inputs = [helper.make_tensor_value_info(name, kind, shape) for name, shape in shapes.items()]
+    model = helper.make_model(helper.make_graph([choice], "g", inputs, []))
+    onnx.save(model, str(convkit.folder / "if.onnx"))
+    rows = rows_of(convkit("layers", "if.onnx").stdout)
+    assert [(row["name"], row["count"]) for row in rows] == [
+        ("é" * 124 + f" ({side})", "2") for side in ("then", "else")
+    ]
+
+
 def test_a_dynamic_model_asks_for_its_shape(convkit):
     assert "--input-shape x=1x4xNxN" in one_line(convkit.refusal("bench", "my model.onnx"))
 

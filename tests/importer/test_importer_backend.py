@@ -109,30 +109,46 @@ def test_other_products_are_listed_as_skipped(case):
     assert (len(found.layers), len(found.skipped)) == (0, 1)
 
 
-def computed_values(case, folder):
-    """What the importer makes of a model's outputs once its inputs are constants."""
+def observed(case, folder, is_constant):
+    """What the importer makes of a model's outputs, once some of its inputs are constants."""
     proto = onnx.load(str(case / "model.onnx"))
     for info, value in zip(proto.graph.input, stored(case, "input"), strict=True):
-        proto.graph.initializer.append(numpy_helper.from_array(value, info.name))
+        if is_constant(value):
+            proto.graph.initializer.append(numpy_helper.from_array(value, info.name))
     names = [info.name for info in proto.graph.output]
+    del proto.graph.output[:]  # with the shapes that they declare
     proto.graph.node.append(onnx.helper.make_node("Observer", names, ["seen"], domain="test"))
     onnx.save(proto, str(folder / "model.onnx"))
     model = Model(folder / "model.onnx")
-    return [tensor.value for tensor in Walk(model, Inputs(model.graph, [])).operations[-1].inputs]
+    return Walk(model, Inputs(model.graph, [])).operations[-1].inputs
+
+
+def is_plain(graph):
+    infos = (*graph.input, *graph.output)
+    return {info.type.tensor_type.elem_type for info in infos} <= PLAIN_TYPES
+
+
+def test_no_operator_is_given_a_wrong_shape(tmp_path, with_and_without_ort):
+    checked = 0
+    for case in DATA.glob("node/test_*"):
+        graph = onnx.load(str(case / "model.onnx")).graph
+        if len(graph.node) == 1 and is_plain(graph):
+            outputs = observed(case, tmp_path, lambda value: value.ndim <= 1)
+            for tensor, wanted in zip(outputs, stored(case, "output"), strict=True):
+                assert tensor.shape in (None, wanted.shape) or wanted.size == 0, case.name
+                checked += tensor.shape is not None
+    assert checked > 600
 
 
 @pytest.mark.parametrize("operator", sorted([*OPERATORS, "Shape", "Size"]))
-def test_shape_arithmetic_gives_the_expected_values(operator, tmp_path):
+def test_shape_arithmetic_gives_the_expected_values(operator, tmp_path, without_ort):
     checked = 0
     for case in DATA.glob(f"node/test_{operator[:3].lower()}*"):
         graph = onnx.load(str(case / "model.onnx")).graph
-        kinds = {info.type.tensor_type.elem_type for info in (*graph.input, *graph.output)}
-        plain = kinds <= PLAIN_TYPES
-        if [node.op_type for node in graph.node] != [operator] or not plain:
+        if [node.op_type for node in graph.node] != [operator] or not is_plain(graph):
             continue
-        for value, wanted in zip(
-            computed_values(case, tmp_path), stored(case, "output"), strict=True
-        ):
+        values = [tensor.value for tensor in observed(case, tmp_path, lambda _: True)]
+        for value, wanted in zip(values, stored(case, "output"), strict=True):
             if value is not None:
                 assert (value.shape, value.dtype) == (wanted.shape, wanted.dtype), case.name
                 np.testing.assert_allclose(value, wanted, rtol=1e-5, err_msg=case.name)

@@ -10,6 +10,8 @@ from onnx import TensorProto, helper, numpy_helper  # noqa: E402
 from convkit_onnx.survey import survey  # noqa: E402
 from convkit_onnx.tensors import RefusalError  # noqa: E402
 
+pytestmark = pytest.mark.usefixtures("with_and_without_ort")
+
 WEIGHTS = {"w": np.zeros((4, 4, 3, 3), np.float32), "m": np.zeros((4, 6), np.float32)}
 IMAGE = {"x": [1, 4, 8, 8]}
 
@@ -32,19 +34,13 @@ def model_of(nodes, inputs=IMAGE, constants=None, declared=None, opset=13, funct
     graph = helper.make_graph(
         nodes, "g", infos(inputs), [], stored, value_info=infos(declared or {})
     )
-    opsets = [helper.make_opsetid("", opset), helper.make_opsetid("own", 1)]
-    model = helper.make_model(graph, opset_imports=opsets)
+    opsets = [
+        helper.make_opsetid("", opset),
+        *(helper.make_opsetid(d, 1) for d in ("own", "com.microsoft")),
+    ]
+    model = helper.make_model(graph, opset_imports=opsets, ir_version=8)
     model.functions.extend(functions)
     return model
-
-
-@pytest.fixture
-def read(tmp_path):
-    def run(model, *shapes, **saving):
-        onnx.save(model, str(tmp_path / "model.onnx"), **saving)
-        return survey(tmp_path / "model.onnx", shapes)
-
-    return run
 
 
 def field(found, key):
@@ -157,7 +153,9 @@ def test_the_files_own_shapes_bridge_an_unknown_operator_while_they_hold(read):
     model = model_of(nodes, declared={"a": [1, 4, 5, 5]})
     assert field(read(model), "input") == ["5x5"]
     assert reasons(read(model)) == "Magic is an operator of own, and not of ONNX"
-    assert "the shape after Magic a is unknown" in reasons(read(model, "1x4x16x16"))
+    with pytest.raises(RefusalError, match=r"after Magic a is unknown.* --input-shape a=NxN"):
+        read(model, "1x4x16x16")
+    assert field(read(model, "1x4x16x16", "a=1x4x13x13"), "input") == ["13x13"]
 
 
 def test_operators_in_the_form_of_recent_exporters(read):
@@ -239,7 +237,7 @@ def test_endless_functions_are_refused(read, callee, message):
         read(model_of([call(0)], functions=functions))
 
 
-def test_only_the_branch_that_runs_counts(read):
+def test_a_branch_counts_unless_it_is_known_not_to_run(read):
     branches = {
         "then_branch": body(node("Conv", "x w", "near", pads=[1] * 4)),
         "else_branch": body(node("Conv", "x w", "far", pads=[2] * 4, dilations=[2, 2])),
@@ -250,10 +248,23 @@ def test_only_the_branch_that_runs_counts(read):
         "after",
     ]
     found = read(model_of(nodes, IMAGE | {"flag": []}))
-    assert [name for name, _ in found.layers] == ["after"]
-    assert dict(found.skipped) == dict.fromkeys(
-        ["near", "far"], "it is in a branch of If a that may not run"
+    assert [name for name, _ in found.layers] == ["near (then)", "far (else)", "after"]
+    assert (found.branches, found.skipped) == ([1, 2, 0], [])
+    assert "its inputs choose the branch of If a" in found.notes[0]
+
+
+def test_a_branch_that_is_for_other_shapes_is_skipped_until_they_are_given(read):
+    branches = {
+        "then_branch": body(node("Conv", "x w", "fits")),
+        "else_branch": body(node("Reshape", "x s", "b"), node("Conv", "b w", "other")),
+    }
+    model = model_of(
+        [node("If", "flag", "a", **branches)], IMAGE | {"flag": []}, {"s": [1, 4, 5, 5]}
     )
+    found = read(model)
+    assert field(found, "input") == ["8x8"]
+    assert "Reshape b cannot take its inputs" in reasons(found)
+    assert field(read(model, "b=1x4x5x5"), "input") == ["8x8", "5x5"]
 
 
 def test_a_loops_layers_are_skipped(read):
@@ -289,7 +300,6 @@ def test_onnx_runtimes_fused_convolution_is_a_convolution(read):
         ("node_conv2d_3", "layer1.0.conv1.weight", "layer1.0.conv1"),
         ("stem", "features.0.weight", "stem"),
         ("", "k", "output"),
-        ("é" * 200 + "x", "k", "é" * 127 + "x"),
     ],
 )
 def test_names(read, name, weights, expected):

@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from .tensors import Array, Shape, Tensor, attributes
+from .tensors import NUMPY_TYPES, Array, Shape, Tensor, attributes
 
 
 @dataclass(frozen=True)
@@ -116,17 +116,12 @@ OPERATORS: dict[str, Callable[[Call], Any]] = {
     "Transpose": lambda call: np.transpose(call.inputs[0], call.attributes.get("perm")),
 }
 
-_NUMPY_TYPES = {
-    numpy_helper.from_array(np.zeros((), name)).data_type: name
-    for name in ("bool", "uint8", "int8", "int32", "int64", "float16", "float32", "float64")
-}
-
 
 def evaluate(
     node: onnx.NodeProto, inputs: Sequence[Tensor | None], outputs: Sequence[Tensor]
 ) -> list[Array] | None:
     """The values of a node's outputs, if they are small and follow from what is known."""
-    if not all(output.is_small and output.element_type in _NUMPY_TYPES for output in outputs):
+    if not all(output.is_small and output.element_type in NUMPY_TYPES for output in outputs):
         return None
     shapes = [output.shape or () for output in outputs]
     call = Call([tensor and tensor.value for tensor in inputs], attributes(node), shapes)
@@ -144,7 +139,7 @@ def evaluate(
                 return None
             results = result if isinstance(result, list) else [result]
             return [
-                np.asarray(each).astype(_NUMPY_TYPES[output.element_type]).reshape(shape)
+                np.asarray(each).astype(NUMPY_TYPES[output.element_type]).reshape(shape)
                 for each, output, shape in zip(results, outputs, shapes, strict=True)
             ]
     except (ArithmeticError, LookupError, TypeError, ValueError):

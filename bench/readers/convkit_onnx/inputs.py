@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import onnx
 
+from .model import all_nodes
 from .tensors import Doubt, RefusalError, Shape, Tensor, spelled, tensor_type, text
 
 MAX_SIZE = 10**12
@@ -52,7 +53,9 @@ class Inputs:
         self.assumes_batch = False
         self._sizes: dict[str, int | None] = {}  # by symbol; None if it stands for several
 
-        names = {name for node in graph.node for name in (*node.input, *node.output) if name}
+        names = {
+            name for node in all_nodes(graph.node) for name in (*node.input, *node.output) if name
+        }
         for name, shape in map(_parse, options):
             name = name or self._first_open_input()
             if name in self.given:

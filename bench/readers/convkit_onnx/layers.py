@@ -54,8 +54,9 @@ def convolution(x: Shape, w: Shape, attributes: dict[str, Any], transposed: bool
     if transposed and (mode.startswith("SAME") or attributes.get("output_shape")):
         output = attributes.get("output_shape") or [size[i] * stride[i] for i in axes]
         excess = [(size[i] - 1) * stride[i] + reach[i] - output[i - rank] for i in axes]
-        extra = [max(extra[i], -excess[i]) for i in axes]
-        pads = _halves([excess[i] + extra[i] for i in axes], mode == "SAME_UPPER")
+        if attributes.get("output_shape"):  # SAME alone does not make up for a short kernel
+            extra = [max(extra[i], -excess[i]) for i in axes]
+        pads = _halves([max(0, excess[i] + extra[i]) for i in axes], mode == "SAME_UPPER")
     elif mode.startswith("SAME"):
         last_start = [(size[i] - 1) // stride[i] * stride[i] for i in axes]
         totals = [max(0, last_start[i] + reach[i] - size[i]) for i in axes]
@@ -76,6 +77,16 @@ def convolution(x: Shape, w: Shape, attributes: dict[str, Any], transposed: bool
         "transposed": int(transposed),
         "output_padding": extra,
     }
+
+
+def transposed_output(layer: dict[str, Any]) -> Shape:
+    keys = ("input", "stride", "kernel", "dilation", "pad_before", "pad_after", "output_padding")
+    axes = zip(*(layer[key] for key in keys), strict=True)
+    sizes = [
+        (size - 1) * stride + dilation * (kernel - 1) + 1 - before - after + extra
+        for size, stride, kernel, dilation, before, after, extra in axes
+    ]
+    return (layer["batch"], layer["out"], *sizes)
 
 
 def _pointwise(x: Shape, axis: int, weights: Shape, batch: int) -> Fields:
@@ -99,10 +110,16 @@ def _product(a: Shape, b: Shape, weights_come_first: bool, batch: int) -> Fields
     return _pointwise(x, -2 if weights_come_first and len(x) > 1 else -1, matrix, batch)
 
 
+def _turned(shape: Shape, is_transposed: bool) -> Shape:
+    return (*shape[:-2], *reversed(shape[-2:])) if is_transposed else shape
+
+
 def linear(a: Tensor, b: Tensor, attributes: dict[str, Any], batch: int) -> Fields:
     """Gemm or MatMul. The second operand is the weights, unless only the first is constant."""
-    first = (a.shape or ())[:: -1 if attributes.get("transA") else 1]
-    second = (b.shape or ())[:: -1 if attributes.get("transB") else 1]
+    if attributes.get("transBatchA") or attributes.get("transBatchB"):
+        raise SkipError("it transposes a stack of matrices")
+    first = _turned(a.shape or (), attributes.get("transA", False))
+    second = _turned(b.shape or (), attributes.get("transB", False))
     return _product(first, second, a.is_constant and not b.is_constant, batch)
 
 

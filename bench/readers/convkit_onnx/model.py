@@ -15,6 +15,8 @@ MAX_BYTES = 2 << 30  # Protobuf's own limit; larger models keep their weights in
 MAX_NODES = 200_000  # A large language model has some 10,000.
 MAX_DEPTH = 64  # of subgraphs and function calls
 
+_PRIVATE_DOMAINS = {"com.microsoft.nchwc": "NCHWc", "com.ms.internal.nhwc": "NHWC"}
+
 
 def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
     for attribute in node.attribute:
@@ -23,13 +25,12 @@ def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
         yield from attribute.graphs
 
 
-def _shorten_domains(nodes: Sequence[onnx.NodeProto]) -> None:
-    """ai.onnx is the long name of the default domain."""
+def all_nodes(nodes: Sequence[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
+    """With those of their subgraphs."""
     for node in nodes:
-        if node.domain == "ai.onnx":
-            node.domain = ""
+        yield node
         for graph in subgraphs(node):
-            _shorten_domains(graph.node)
+            yield from all_nodes(graph.node)
 
 
 def _parse(path: Path) -> onnx.ModelProto:
@@ -53,7 +54,15 @@ class Model:
     def __init__(self, path: Path) -> None:
         proto = _parse(path)
         for body in (proto.graph, *proto.functions):
-            _shorten_domains(body.node)
+            for node in all_nodes(body.node):
+                if node.domain in _PRIVATE_DOMAINS:
+                    raise RefusalError(
+                        f"ONNX Runtime saved it in its private {_PRIVATE_DOMAINS[node.domain]} "
+                        "form, which changes the layers; give the original model, or one saved at "
+                        "ORT_ENABLE_EXTENDED or below"
+                    )
+                if node.domain == "ai.onnx":  # the long name of the default domain
+                    node.domain = ""
         self.folder = path.parent
         self.graph = proto.graph
         self.opsets = proto.opset_import

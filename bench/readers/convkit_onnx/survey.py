@@ -11,12 +11,10 @@ import onnx
 from .inputs import Inputs
 from .layers import Fields, SkipError, convolution, linear, typed
 from .model import Model
-from .tensors import RefusalError, attributes, gravest_doubt, text
-from .walk import Operation, Walk
+from .tensors import RefusalError, attributes, gravest_doubt, node_name, text
+from .walk import Branch, Operation, Walk
 
-MAX_NAME_BYTES = 256
-
-_LAYERS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
+_LAYERS = ("Conv", "ConvTranspose", "Gemm", "MatMul", "FusedMatMul")
 _INTEGER = "it is quantised, and convkit computes in fp32"
 _OTHER_PRODUCTS = {
     **dict.fromkeys(("ConvInteger", "QLinearConv", "MatMulInteger", "QLinearMatMul"), _INTEGER),
@@ -25,12 +23,15 @@ _OTHER_PRODUCTS = {
     "DeformConv": "it is a deformable convolution",
     "Einsum": "it is an Einsum; only Gemm and MatMul are read as linear layers",
 }
+# Of ONNX Runtime's own operators, those that are not activations, pooling and the like.
+_RUNTIMES_PRODUCTS = re.compile("Conv|MatMul|Gemm|Attention|LSTM|GRU|MoE")
 
 
 @dataclass
 class Survey:
     assumes_batch: bool  # an input's first size was open, and is taken as 1
     layers: list[tuple[str, str]] = field(default_factory=list)  # name and fields, in order
+    branches: list[int] = field(default_factory=list)  # of each layer; 0 is outside any
     skipped: list[tuple[str, str]] = field(default_factory=list)  # name and reason
     notes: list[str] = field(default_factory=list)
 
@@ -42,21 +43,17 @@ def _module_path(scopes: Sequence[str]) -> str:
     return ".".join(scope for scope, inner in pairs if not inner.startswith(scope + "."))
 
 
-def _node_name(node: onnx.NodeProto) -> str:
-    return text(node.name or next(iter(node.output), node.op_type))
-
-
 def _layer_name(operation: Operation) -> str:
     """The node's name; but PyTorch's are long or mere numbers, and its modules' say more."""
     node, weights = operation.node, text(operation.input_names[1])
-    name = _node_name(node)
+    name = node_name(node)
     if weights.endswith(".weight") and re.fullmatch(
         rf"|node_\w+|{node.op_type}_\d+", text(node.name)
     ):
         name = weights.removesuffix(".weight")
     elif path := re.fullmatch(rf"/(.+)/{node.op_type}", name):
         name = _module_path(path[1].split("/"))
-    return name.encode()[-MAX_NAME_BYTES:].decode(errors="ignore")
+    return f"{name} ({' '.join(operation.branch.sides)})" if operation.branch else name
 
 
 def _layer(operation: Operation, batch: int) -> Fields:
@@ -64,7 +61,7 @@ def _layer(operation: Operation, batch: int) -> Fields:
     x, w = [*operation.inputs, None, None][:2]
     if not x or not w:
         raise RefusalError("it needs two inputs")
-    if node.op_type == "MatMul" and not x.is_constant and not w.is_constant:
+    if node.op_type.endswith("MatMul") and not x.is_constant and not w.is_constant:
         raise SkipError("it multiplies two activations, so it has no weights")
     if operation.obstacle or x.shape is None or w.shape is None:
         doubt = operation.obstacle or gravest_doubt([t for t in (x, w) if t.shape is None])
@@ -74,7 +71,7 @@ def _layer(operation: Operation, batch: int) -> Fields:
         raise SkipError("it works on integers, and convkit computes in fp32")
     if 0 in x.shape + w.shape:
         raise SkipError("it has no elements")
-    if node.op_type in ("Gemm", "MatMul"):
+    if not node.op_type.startswith("Conv"):
         return linear(x, w, attributes(node), batch)
     return convolution(x.shape, w.shape, attributes(node), node.op_type == "ConvTranspose")
 
@@ -91,17 +88,24 @@ def _tally(counts: Counter[str], most: int = 6) -> str:
     return ", ".join(words) + (f" and {rest} more" if rest else "")
 
 
+def _may_hide_layers(kind: str, domain: str) -> bool:
+    if domain == "com.microsoft":
+        return kind not in _LAYERS and bool(_RUNTIMES_PRODUCTS.search(kind))
+    return bool(domain)
+
+
 def survey(path: Path, input_shapes: Sequence[str]) -> Survey:
     model = Model(path)
     inputs = Inputs(model.graph, input_shapes)
     found = Survey(inputs.assumes_batch)
     others: Counter[str] = Counter()
     types: Counter[str] = Counter()
+    branches: dict[Branch | None, int] = {None: 0}
     is_quantised = False
     for operation in Walk(model, inputs).operations:
         kind, domain = text(operation.node.op_type), text(operation.node.domain)
-        name = _node_name(operation.node)
-        if domain:
+        name = node_name(operation.node)
+        if _may_hide_layers(kind, domain):
             found.skipped.append((name, f"{kind} is an operator of {domain}, and not of ONNX"))
         elif kind in _OTHER_PRODUCTS:
             found.skipped.append((name, _OTHER_PRODUCTS[kind]))
@@ -109,6 +113,7 @@ def survey(path: Path, input_shapes: Sequence[str]) -> Survey:
             try:
                 fields = _layer(operation, inputs.batch)
                 found.layers.append((_layer_name(operation), typed(fields)))
+                found.branches.append(branches.setdefault(operation.branch, len(branches)))
                 types[_type_name(operation)] += 1
             except SkipError as error:
                 found.skipped.append((name, str(error)))
@@ -119,6 +124,11 @@ def survey(path: Path, input_shapes: Sequence[str]) -> Survey:
         elif not all(tensor.is_constant for tensor in operation.inputs if tensor):
             others[kind] += 1
 
+    if choices := list(dict.fromkeys(branch.choice for branch in branches if branch)):
+        found.notes.append(
+            f"its inputs choose the branch of {', '.join(choices[:3])}. The layers of each are "
+            'listed, marked "(then)" or "(else)", so a total counts more than one call runs'
+        )
     del types["float"]
     if types:
         found.notes.append(f"its {_tally(types)} layers are studied in fp32")

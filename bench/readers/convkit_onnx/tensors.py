@@ -16,9 +16,22 @@ Shape = tuple[int, ...]
 # Shapes are computed from tensors no larger than this. The values of others are never read.
 SMALL = 1024
 
+NUMPY_TYPES = {
+    numpy_helper.from_array(np.zeros((), kind)).data_type: kind
+    for kind in ("bool", "u1", "i1", "u2", "i2", "i4", "i8", "f2", "f4", "f8")
+}
+
 
 class RefusalError(Exception):
     """The model cannot be read as it is given. The message says why."""
+
+
+class NoRuleError(Exception):
+    """There is no rule to trust for the shapes of a node's outputs."""
+
+
+class MisfitError(Exception):
+    """A node cannot take inputs of these shapes."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +48,11 @@ class Tensor:
     value: Array | None = None
     is_constant: bool = False  # the same for all data, as weights are
     doubt: Doubt | None = None
+    items: tuple["Tensor", ...] | None = None  # if it is a sequence, and ONNX Runtime has made it
+
+    @property
+    def parts(self) -> tuple["Tensor", ...]:
+        return self.items or (self,)
 
     @property
     def sizes(self) -> list[int | None] | None:
@@ -93,6 +111,14 @@ def attributes(node: onnx.NodeProto) -> dict[str, Any]:
 def text(name: str | bytes) -> str:
     """Protobuf gives bytes for a string that is not UTF-8."""
     return name.decode(errors="replace") if isinstance(name, bytes) else name
+
+
+def node_name(node: onnx.NodeProto) -> str:
+    return text(node.name or next(iter(node.output), node.op_type))
+
+
+def title(node: onnx.NodeProto) -> str:
+    return f"{text(node.op_type)} {node_name(node)}"
 
 
 def spelled(sizes: Sequence[object]) -> str:

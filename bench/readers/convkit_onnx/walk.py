@@ -7,11 +7,20 @@ from itertools import zip_longest
 
 import onnx
 
-from .arithmetic import evaluate
-from .inference import MisfitError, UnknownOperatorError, infer, standard_form
+from .inference import standard_form
 from .inputs import Inputs, option_for
 from .model import Model, subgraphs
-from .tensors import Doubt, Tensor, attributes, gravest_doubt, spelled, tensor_type, text, unknown
+from .outputs import outputs_of
+from .runtime import Runtime
+from .tensors import Doubt, Tensor, attributes, gravest_doubt, tensor_type, text, title, unknown
+
+
+@dataclass(frozen=True, eq=False)
+class Branch:
+    """One side of an If whose condition is known only when the model runs."""
+
+    choice: str  # the If
+    sides: tuple[str, ...]  # "then" or "else", for each such If from the outermost in
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,7 @@ class Operation:
     inputs: list[Tensor | None]  # None for an optional one that is left out
     input_names: list[str]  # as the main graph calls them
     obstacle: Doubt | None  # why we cannot say how often it runs, if so
+    branch: Branch | None
 
 
 @dataclass(frozen=True)
@@ -30,6 +40,7 @@ class Scope:
     opsets: dict[str, int]
     declared: dict[str, Tensor] = field(default_factory=dict)
     obstacle: Doubt | None = None
+    branch: Branch | None = None
     # Within a function: the caller's attributes, and its names for the inputs.
     arguments: dict[str, onnx.AttributeProto] = field(default_factory=dict)
     outer_names: dict[str, str] = field(default_factory=dict)
@@ -45,10 +56,6 @@ class Scope:
 
 def _versions(opsets: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
     return {"" if each.domain == "ai.onnx" else each.domain: each.version for each in opsets}
-
-
-def _title(node: onnx.NodeProto) -> str:
-    return f"{text(node.op_type)} {text(node.name or next(iter(node.output), ''))}"
 
 
 def _with_arguments(node: onnx.NodeProto, scope: Scope) -> onnx.NodeProto:
@@ -70,6 +77,7 @@ class Walk:
         self.operations: list[Operation] = []  # in the order in which they run
         self._model, self._inputs = model, inputs
         self._trusts_declarations = True
+        self._runtime = Runtime()
 
         given = {
             name: Tensor(tensor_type(onnx.TensorProto.FLOAT, shape), is_constant=True)
@@ -101,7 +109,7 @@ class Walk:
         names = [scope.outer_names.get(name, name) for name in node.input]
         pairs = zip(node.input, names, strict=True)
         inputs = [scope.find(name) if outer_name else None for name, outer_name in pairs]
-        operation = Operation(node, inputs, names, scope.obstacle)
+        operation = Operation(node, inputs, names, scope.obstacle, scope.branch)
         if function := self._model.function(node):
             return self._call(function, operation, scope)
         if node.op_type == "Constant":
@@ -110,10 +118,9 @@ class Walk:
             return self._branch(node, inputs[0], scope)
         if bodies := list(subgraphs(node)):
             return self._loop(node, bodies, scope)
-        outputs = self._operator(node, inputs, scope)
-        if any(output.value is None for output in outputs):
+        if node.op_type not in ("Shape", "Size"):  # which read no element
             self.operations.append(operation)
-        return outputs
+        return outputs_of(node, inputs, scope.opsets, self._runtime, scope.branch is not None)
 
     def _call(self, function: onnx.FunctionProto, call: Operation, outer: Scope) -> list[Tensor]:
         defaults = getattr(function, "attribute_proto", ())
@@ -122,21 +129,27 @@ class Walk:
             ChainMap(passed),
             outer.opsets | _versions(function.opset_import),
             obstacle=call.obstacle,
+            branch=call.branch,
             arguments={each.name: each for each in (*defaults, *call.node.attribute)},
             outer_names=dict(zip_longest(function.input, call.input_names, fillvalue="")),
         )
         return self._nodes(function.node, function.output, scope)
 
     def _branch(self, node: onnx.NodeProto, condition: Tensor, scope: Scope) -> list[Tensor]:
-        branches = [attributes(node)[name] for name in ("else_branch", "then_branch")]
+        graphs = {side: attributes(node)[f"{side}_branch"] for side in ("then", "else")}
         if condition.value is not None:
-            return self._graph(branches[bool(condition.value.all())], scope)
-        doubt = condition.doubt or Doubt(f"the data choose the branch of {_title(node)}")
-        reason = f"it is in a branch of {_title(node)} that may not run"
-        within = replace(scope, obstacle=doubt if doubt.is_fatal else Doubt(reason))
-        first, second = (self._graph(branch, within) for branch in branches)
+            return self._graph(graphs["then" if condition.value.all() else "else"], scope)
+        if condition.doubt and condition.doubt.is_fatal:  # the user can settle it
+            scope = replace(scope, obstacle=condition.doubt)
+        outer = scope.branch.sides if scope.branch else ()
+        first, second = (
+            self._graph(graph, replace(scope, branch=Branch(title(node), (*outer, side))))
+            for side, graph in graphs.items()
+        )
         return [
-            Tensor(a.type) if a.shape is not None and a.shape == b.shape else unknown(doubt)
+            Tensor(a.type)
+            if a.shape is not None and a.shape == b.shape
+            else unknown(gravest_doubt([condition, a, b]))
             for a, b in zip(first, second, strict=False)
         ]
 
@@ -145,37 +158,9 @@ class Walk:
     ) -> list[Tensor]:
         for body in bodies:
             tensors = scope.tensors.new_child({info.name: unknown() for info in body.input})
-            obstacle = Doubt(f"it is in the body of {_title(node)}, which runs any number of times")
+            obstacle = Doubt(f"it is in the body of {title(node)}, which runs any number of times")
             self._graph(body, replace(scope, tensors=tensors, obstacle=obstacle))
         return [unknown() for _ in node.output]
-
-    def _operator(
-        self, node: onnx.NodeProto, inputs: list[Tensor | None], scope: Scope
-    ) -> list[Tensor]:
-        doubt = gravest_doubt(inputs)
-        try:
-            outputs = infer(node, inputs, scope.opsets)
-        except UnknownOperatorError as error:
-            doubt = doubt or Doubt(f"the shape after {_title(node)} is unknown: {error}")
-            return [unknown(doubt) for _ in node.output]
-        except MisfitError as error:
-            shapes = ", ".join(spelled(t.sizes or ()) or "1" for t in inputs if t)
-            reason = (
-                f"{_title(node)} cannot take its inputs ({shapes}): {error}; if the model's input "
-                f"has the right shape, give {option_for(node.output[0], None)}"
-            )
-            doubt = doubt or Doubt(reason, is_fatal=bool(self._inputs.given))
-            return [unknown(doubt) for _ in node.output]
-        if values := evaluate(node, inputs, outputs):
-            return [Tensor(o.type, v, True) for o, v in zip(outputs, values, strict=True)]
-        present = [tensor for tensor in inputs if tensor]
-        is_constant = bool(present) and all(tensor.is_constant for tensor in present)
-        # Sizes that are in doubt travel as the values of small tensors, whose own shape is known.
-        holds_sizes = node.op_type in ("Shape", "Size") or all(t.is_small for t in present)
-        return [
-            Tensor(o.type, None, is_constant, doubt if o.shape is None or holds_sizes else None)
-            for o in outputs
-        ]
 
     def _compare(self, tensor: Tensor, declared: Tensor) -> None:
         """The shapes that a file notes are those of its export, which may no longer hold."""
@@ -195,5 +180,5 @@ class Walk:
         if tensor.doubt:
             return tensor
         request = f"give it with {option_for(name, tensor.sizes)}"
-        reason = f"the shape after {_title(node)} is known only when it runs; {request}"
+        reason = f"the shape after {title(node)} is known only when it runs; {request}"
         return replace(tensor, doubt=Doubt(reason))
