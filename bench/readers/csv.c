@@ -90,7 +90,7 @@ static bool has_number(const row *r) {
 static bool heads_numbers(cursor c, const row *r, row *next) {
   if (r->filled < 2 || has_number(r)) return false;
   while (*c.at && read_row(&c, next))
-    if (next->filled > 0) return next->count == r->count && has_number(next);
+    if (next->filled > 0 && !next->is_comment) return next->count == r->count && has_number(next);
   return false;
 }
 

@@ -240,7 +240,12 @@ def test_bad_typed_layers_name_the_field_and_the_value(convkit, typed, message):
             "in_channels, out_channels, size, kernel",
             "Cin, Cout, HW, K",
         ),
-        ("Ours, so far\n\nname;C;out;H\n\na;3;8;9\n", 3, "in_channels, size, kernel", "C, H"),
+        (
+            "Ours, so far\n\nname;C;out;H\n\n# stem\na;3;8;9\n",
+            3,
+            "in_channels, size, kernel",
+            "C, H",
+        ),
         ("name,in,out,stride,res,ksize\na,3,8,1,9,3\n", 1, "size, kernel", "res, ksize"),
     ],
 )
