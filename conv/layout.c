@@ -1,5 +1,5 @@
 // Converting between NCHW and NHWC, and between OIHW and OHWI. Each image or filter is a matrix of
-// channels by pixels, and is transposed: in blocks that fit L1, and those in squares of vectors.
+// channels by pixels, and is transposed: in blocks that fit L2, and those in squares of vectors.
 #include <inttypes.h>
 #include <string.h>
 
@@ -31,11 +31,14 @@ static void transpose_blocks(const void *context, int64_t task, int worker) {
   const transposed_block *m = &t->matrix;
   const int64_t down = cvk_ceil_div(m->rows, t->block_rows),
                 across = cvk_ceil_div(m->columns, t->block_columns);
+  // The short side runs fastest, so a thread takes a band of pixels, as it does in a convolution.
+  const bool wide = m->columns > m->rows;
   const cvk_range blocks = cvk_share(t->blocks, t->tasks, task);
   for (int64_t i = blocks.begin; i < blocks.end; i++) {
     const int64_t first = i / (down * across) * m->rows * m->columns;
-    const cvk_range rows = cvk_block(m->rows, t->block_rows, i % down);
-    const cvk_range columns = cvk_block(m->columns, t->block_columns, i / down % across);
+    const cvk_range rows = cvk_block(m->rows, t->block_rows, wide ? i % down : i / across % down);
+    const cvk_range columns =
+        cvk_block(m->columns, t->block_columns, wide ? i / down % across : i % across);
     t->kernel(&(const transposed_block){
         m->from + first + rows.begin * m->from_pitch + columns.begin,
         m->to + first + columns.begin * m->to_pitch + rows.begin, cvk_length(rows),
@@ -45,10 +48,15 @@ static void transpose_blocks(const void *context, int64_t task, int worker) {
 
 static void transpose_all(const cvk_target *target, int64_t count, transposed_block matrix) {
   static transposing_kernel *const kernels[CVK_ISA_COUNT] = CVK_BY_ISA(transpose_block);
-  enum { BLOCK_FLOATS = 4096, BLOCK_SIDE = 64 };
-  transposition t = {.kernel = kernels[target->isa], .matrix = matrix};
-  t.block_rows = cvk_round_up(BLOCK_FLOATS / cvk_min(matrix.columns, BLOCK_SIDE), BLOCK_SIDE);
-  t.block_columns = cvk_round_up(BLOCK_FLOATS / cvk_min(matrix.rows, BLOCK_SIDE), BLOCK_SIDE);
+  // A block is 64 by at least 256, so that its runs are long enough for the CPU to prefetch.
+  enum { BLOCK_FLOATS = 64 * 256, SHORT_SIDE = 64 };
+  const int64_t short_side = cvk_min(cvk_min(matrix.rows, matrix.columns), SHORT_SIDE);
+  const int64_t long_side = cvk_round_up(BLOCK_FLOATS / short_side, SHORT_SIDE);
+  const bool wide = matrix.columns > matrix.rows;
+  transposition t = {.kernel = kernels[target->isa],
+                     .matrix = matrix,
+                     .block_rows = wide ? short_side : long_side,
+                     .block_columns = wide ? long_side : short_side};
   t.blocks = count * cvk_ceil_div(matrix.rows, t.block_rows) *
              cvk_ceil_div(matrix.columns, t.block_columns);
   const double floats = (double)(count * matrix.rows * matrix.columns);
