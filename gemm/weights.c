@@ -45,16 +45,60 @@ static bool terms_are_contiguous(const cvk_shape *s) {
   return s->w_in == 1;
 }
 
-void cvk_pack_weights(const cvk_task *task) {
+typedef struct {
+  cvk_matrix w;  // of the first tap; the others follow each element
+  int64_t rows, columns, taps;
+  const float *end;  // of the group's weights
+  float *const *panels;
+  int64_t width;
+} oihw_block;
+
+// They do in the forward pass. For dx, where I and O change places, the columns do.
+static inline bool rows_adjoin(const oihw_block *b) { return b->w.row_stride == b->taps; }
+
+typedef struct {
+  int64_t tap, offset;  // into that tap's panel
+} oihw_place;
+
+#define CVK_TEMPLATE "gemm/weights_kernel.h"
+#include "core/simd/each_isa.h"
+
+void cvk_pack_oihw(const cvk_task *task, int64_t group, cvk_range rows, cvk_range columns,
+                   float *const *panels) {
+  static void (*const kernels[CVK_ISA_COUNT])(const oihw_block *) = CVK_BY_ISA(pack_oihw);
   const cvk_shape *s = task->shape;
-  const int64_t width = panel_width(task), block_channels = PACKED_PANELS_PER_TASK * width;
-  const int64_t channel_blocks = cvk_ceil_div(s->out_channels, block_channels);
-  const int64_t term_blocks = cvk_ceil_div(cvk_terms(s), task->schedule->block_terms);
-  const cvk_range channels =
-      cvk_block(s->out_channels, block_channels, task->index % channel_blocks);
-  const cvk_range terms = cvk_block(cvk_terms(s), task->schedule->block_terms,
-                                    task->index / channel_blocks % term_blocks);
-  const int64_t group = task->index / channel_blocks / term_blocks;
+  const cvk_matrix w = {task->source + group * s->w_group, s->w_in, s->w_out};
+  kernels[task->isa](&(oihw_block){cvk_matrix_from(w, rows.begin, columns.begin), cvk_length(rows),
+                                   cvk_length(columns), cvk_taps(s), w.data + s->w_group, panels,
+                                   panel_width(task)});
+}
+
+// Packs every tap of the input channels `rows`, in runs that cross no border between blocks of
+// terms.
+static void pack_oihw_rows(const cvk_task *task, int64_t group, cvk_range rows,
+                           cvk_range channels) {
+  const cvk_shape *s = task->shape;
+  const int64_t width = panel_width(task), block_terms = task->schedule->block_terms;
+  const cvk_box kernel = cvk_kernel_box(s);
+  for (int64_t k = channels.begin; k < channels.end; k += width)
+    for (cvk_range run = rows; run.begin < rows.end; run = (cvk_range){run.end, rows.end}) {
+      float *panels[CVK_MOST_OIHW_TAPS];
+      int64_t term = run.begin;
+      for (cvk_point tap = {0}; tap.image == 0;
+           cvk_advance(&kernel, &tap), term += s->in_channels) {
+        const cvk_range block = cvk_block(cvk_terms(s), block_terms, term / block_terms);
+        panels[cvk_tap_offset(s, &tap)] =
+            task->result + packed_offset(task, group, block, k) + (term - block.begin) * width;
+        run.end = cvk_min(run.end, run.begin + block.end - term);
+      }
+      cvk_pack_oihw(task, group, run, (cvk_range){k, cvk_min(k + width, channels.end)}, panels);
+    }
+}
+
+static void pack_ohwi_terms(const cvk_task *task, int64_t group, cvk_range terms,
+                            cvk_range channels) {
+  const cvk_shape *s = task->shape;
+  const int64_t width = panel_width(task);
   const cvk_box kernel = cvk_kernel_box(s);
   const bool contiguous = terms_are_contiguous(s);
 
@@ -70,6 +114,23 @@ void cvk_pack_weights(const cvk_task *task) {
                                     cvk_length(channels), to);
     to.data += count * width;
   }
+}
+
+// A task takes what lies together: a block of terms of OHWI, or a share of the I of OIHW.
+void cvk_pack_weights(const cvk_task *task) {
+  const cvk_shape *s = task->shape;
+  const int64_t block_channels = PACKED_PANELS_PER_TASK * panel_width(task);
+  const int64_t channel_blocks = cvk_ceil_div(s->out_channels, block_channels);
+  const int64_t block_terms = task->schedule->block_terms;
+  const int64_t term_blocks = cvk_ceil_div(cvk_terms(s), block_terms);
+  const cvk_range channels =
+      cvk_block(s->out_channels, block_channels, task->index % channel_blocks);
+  const int64_t block = task->index / channel_blocks % term_blocks;
+  const int64_t group = task->index / channel_blocks / term_blocks;
+  if (cvk_has_oihw_weights(s))
+    pack_oihw_rows(task, group, cvk_share(s->in_channels, term_blocks, block), channels);
+  else
+    pack_ohwi_terms(task, group, cvk_block(cvk_terms(s), block_terms, block), channels);
 }
 
 void cvk_share_out(const cvk_shape *s, const cvk_target *target, cvk_shares shares,

@@ -11,8 +11,18 @@
 void cvk_plan_packed_weights(const cvk_shape *shape, const cvk_target *target, int64_t most_terms,
                              cvk_schedule *schedule);
 
-// A cvk_method's `pack`.
+// A cvk_method's `pack`. It takes OIHW weights too.
 void cvk_pack_weights(const cvk_task *task);
+
+// In OIHW, PyTorch's usual order, the taps are innermost. Packing straight from there saves a pass
+// through memory. The shape must have all the layer's taps, and at most so many: 7x7 fits.
+enum { CVK_MOST_OIHW_TAPS = 64 };
+static inline bool cvk_has_oihw_weights(const cvk_shape *s) { return s->w_in > 1 && s->w_out > 1; }
+
+// Packs the input channels `rows` and the output channels `columns` of a group's OIHW weights, into
+// one panel for each tap. `panels` are in the order of cvk_tap_offset.
+void cvk_pack_oihw(const cvk_task *task, int64_t group, cvk_range rows, cvk_range columns,
+                   float *const *panels);
 
 // The block of `terms` of a group's weights, from the panel that starts at `channel`.
 cvk_panels cvk_packed_weights(const cvk_task *task, int64_t group, cvk_range terms,

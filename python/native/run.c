@@ -5,6 +5,7 @@
 #include "conv/plan.h"
 #include "core/error.h"
 #include "core/memory.h"
+#include "gemm/weights.h"
 #include "python/native/native.h"
 
 // Images or filters, each a matrix of channels by pixels or taps.
@@ -65,6 +66,31 @@ static bool packs(const python_call *call) {
   return call->second && call->plan->pass != CVK_BACKWARD_WEIGHTS;
 }
 
+// Whether the weights are planar, and the plan can pack them as they are.
+static bool packs_oihw(const python_call *call) {
+  if (!packs(call) || !(call->planar & PLANAR_SECOND)) return false;
+  const cvk_stage *stage = call->plan->stages;
+  const int64_t taps = cvk_taps(&call->plan->layer.shape);
+  return taps <= CVK_MOST_OIHW_TAPS && cvk_taps(&stage->shape) == taps &&
+         stage->method->pack == cvk_pack_weights;
+}
+
+// Such a plan has all its weights in its first stage, whose view of them is all that must change.
+static cvk_status set_oihw_weights(cvk_plan plan, const float *w, const float *bias) {
+  const int64_t channels = plan.layer.shape.in_channels;
+  cvk_stage stage = plan.stages[0];
+  cvk_shape *s = &stage.shape;
+  *(s->w_in == 1 ? &s->w_in : &s->w_out) = cvk_taps(s);
+  s->w_origin /= channels;
+  for (int a = 0; a < CVK_AXES; a++) s->axes[a].w_step /= channels;
+  plan.stages = &stage, plan.stage_count = 1;
+  return cvk_plan_set_weights(&plan, w, bias);
+}
+
+static bool converts_second(const python_call *call) {
+  return (call->planar & PLANAR_SECOND) && !packs_oihw(call);
+}
+
 // Where a call's temporaries start in its scratch. The workspace comes first.
 typedef struct {
   size_t packed, first, second, result, end;
@@ -76,7 +102,7 @@ static scratch_layout lay_out_scratch(const python_call *call) {
   at.packed = whole_lines(cvk_plan_workspace_size(call->plan));
   at.first = at.packed + (packs(call) ? whole_lines(cvk_packed_bytes(call->plan)) : 0);
   at.second = at.first + (call->planar & PLANAR_FIRST ? room_for(e.first) : 0);
-  at.result = at.second + (call->planar & PLANAR_SECOND ? room_for(e.second) : 0);
+  at.result = at.second + (converts_second(call) ? room_for(e.second) : 0);
   at.end = at.result + (call->planar & PLANAR_RESULT ? room_for(e.result) : 0);
   return at;
 }
@@ -95,14 +121,15 @@ static cvk_status run_pass(const python_call *c, void *workspace) {
 static cvk_status run_in(char *scratch, python_call call) {
   const scratch_layout at = lay_out_scratch(&call);
   const call_extents e = extents_of(call.plan);
-  if (call.planar & PLANAR_SECOND)
+  if (converts_second(&call))
     CVK_TRY(interleave(call.plan, e.second, &call.second, scratch + at.second));
   cvk_weights weights = {.packed = (float *)(scratch + at.packed)};
   cvk_plan copy;  // whose weights lie in the scratch
   if (packs(&call)) {
     copy = *call.plan;
     copy.weights = &weights;
-    CVK_TRY(cvk_plan_set_weights(&copy, call.second, call.bias));
+    CVK_TRY(packs_oihw(&call) ? set_oihw_weights(copy, call.second, call.bias)
+                              : cvk_plan_set_weights(&copy, call.second, call.bias));
     call.plan = &copy;
   }
   if (call.planar & PLANAR_FIRST)
