@@ -16,7 +16,7 @@ __attribute__((constructor)) static void watch_forks(void) {
 
 static int team_size(const cvk_context *context) {
   if (in_forked_child || omp_in_parallel()) return 1;
-  const int64_t wanted = context->threads == 0 ? omp_get_max_threads()
+  const int64_t wanted = context->threads == 0 ? cvk_default_threads()
                                                : cvk_smaller(context->threads, omp_get_num_procs());
   return (int)cvk_smaller(wanted, omp_get_thread_limit());
 }

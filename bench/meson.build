@@ -69,7 +69,6 @@ bench_sources = files(
   'standings.c',
   'statistics.c',
   'study.c',
-  'support/cgroups.c',
   'support/files.c',
   'support/memory.c',
   'support/messages.c',

@@ -2,13 +2,13 @@
 #include "core/cpu.h"
 
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/base.h"
 #include "core/error.h"
 #include "core/system.h"
+#include "core/topology.h"
 
 static const char *const isa_labels[CVK_ISA_COUNT] = {"portable", "neon", "avx2", "avx512"};
 
@@ -61,28 +61,8 @@ cvk_status cvk_isa_select(const char *name, cvk_isa *isa) {
   return cvk_fail(CVK_INVALID, "%s (%.40s) must be portable, neon, avx2 or avx512", source, name);
 }
 
-// The number in a file of Linux's about one core, or 0.
-static int64_t number_about_core(const char *root, int core, const char *name) {
-  char text[256];
-  (void)snprintf(text, sizeof text, "%s/sys/devices/system/cpu/cpu%d/%s", root, core, name);
-  FILE *file = fopen(text, "r");
-  if (!file) return 0;
-  const int64_t number = fgets(text, sizeof text, file) ? strtoll(text, NULL, 10) : 0;
-  (void)fclose(file);
-  return number;
-}
-
-bool cvk_cores_differ_in(const char *root, const char *file, const int *cores, int count) {
-  const double like_cores = 1.15;  // the favoured cores of one type are up to a tenth faster
-  int64_t least = INT64_MAX, most = 0;
-  for (int i = 0; i < count; i++) {
-    const int64_t number = number_about_core(root, cores[i], file);
-    if (number > 0) least = cvk_min(least, number), most = cvk_max(most, number);
-  }
-  return (double)most > like_cores * (double)least;
-}
-
-// What the system says: the size of the data cache at `level`, or 0; and whether its cores differ.
+// What the system says: whether its cores differ, and the caches of the big ones, with 0 for a size
+// that it does not know. Neither answer may depend on the core that asks, or plans would.
 #ifdef __x86_64__
 static bool reports_mixed_cores(void) {
   unsigned a, b, c, d;
@@ -90,7 +70,7 @@ static bool reports_mixed_cores(void) {
   return intel_hybrid || (__get_cpuid_count(0x80000026, 0, &a, &b, &c, &d) && a >> 30 & 1);  // AMD
 }
 
-static int64_t reported_cache_bytes(unsigned level) {
+static int64_t own_cache_bytes(unsigned level) {
   const unsigned leaves[] = {4, 0x8000001d};  // Intel's and AMD's, with one format
   for (int vendor = 0; vendor < 2; vendor++) {
     unsigned a, b, c, d;
@@ -104,46 +84,45 @@ static int64_t reported_cache_bytes(unsigned level) {
   }
   return 0;
 }
+
+// CPUID describes the core that runs it, so it serves only where all are alike.
+static cvk_caches reported_caches(void) {
+  if (!reports_mixed_cores())
+    return (cvk_caches){own_cache_bytes(1), own_cache_bytes(2), own_cache_bytes(3)};
+  const cvk_caches listed = cvk_big_core_caches("");
+  const cvk_caches typical = {48 << 10, 1280 << 10, 12 << 20};  // a small Alder Lake's big cores
+  return listed.l2 > 0 ? listed : typical;
+}
 #elif defined(__APPLE__)
 static bool reports_mixed_cores(void) { return true; }  // every Apple Arm chip has both kinds
 
-static int64_t reported_cache_bytes(unsigned level) {
-  int64_t bytes = 0;
-  size_t size = sizeof bytes;
-  if (sysctlbyname(level == 1 ? "hw.l1dcachesize" : "hw.l2cachesize", &bytes, &size, NULL, 0))
-    return 0;
-  return level == 2 ? bytes / 4 : bytes;  // a cluster of four cores shares the L2, the last cache
+static int64_t sysctl_number(const char *name) {
+  int64_t number = 0;  // one of 32 bits fills the low half
+  size_t size = sizeof number;
+  return sysctlbyname(name, &number, &size, NULL, 0) == 0 ? number : 0;
+}
+
+// Level 0 is the fastest kind of core. A cluster of them shares its L2, which is the last cache.
+static cvk_caches reported_caches(void) {
+  const int64_t shared = sysctl_number("hw.perflevel0.l2cachesize");
+  const int64_t sharers = cvk_max(1, sysctl_number("hw.perflevel0.cpusperl2"));
+  return (cvk_caches){sysctl_number("hw.perflevel0.l1dcachesize"), shared / sharers, shared};
 }
 #else
-static bool reports_mixed_cores(void) {
-  enum { MOST_CORES = 20 };  // in any chip that mixes them
-  int cores[MOST_CORES];
-  for (int i = 0; i < MOST_CORES; i++) cores[i] = i;
-  return cvk_cores_differ_in("", "cpu_capacity", cores, MOST_CORES);
-}
-
-static int64_t reported_cache_bytes(unsigned level) {
-  static const char *const files[] = {"cache/index0/size", "cache/index2/size",
-                                      "cache/index3/size"};
-  return number_about_core("", 0, files[level - 1]) << 10;  // index1 is for instructions
-}
+static bool reports_mixed_cores(void) { return cvk_capacities_differ(""); }
+static cvk_caches reported_caches(void) { return cvk_big_core_caches(""); }
 #endif
 
-// Asking takes microseconds in a virtual machine, so the answer is kept. The first one stands:
-// on a CPU with two kinds of core, plans must not depend on the core that made them.
-static int64_t cache_bytes(unsigned level, int64_t guess) {
-  static _Atomic int64_t known[4];
-  if (!known[level]) {
-    const int64_t reported = reported_cache_bytes(level);
-    int64_t unknown = 0;
-    atomic_compare_exchange_strong(&known[level], &unknown, reported > 0 ? reported : guess);
-  }
-  return known[level];
-}
-
+// Asking takes many microseconds, so the answer is kept. Threads that race here store the same.
 cvk_caches cvk_cpu_caches(void) {
-  const int64_t l2 = cache_bytes(2, 512 << 10);
-  return (cvk_caches){cache_bytes(1, 32 << 10), l2, cache_bytes(3, l2)};
+  static _Atomic int64_t l1, l2, l3;
+  if (!l3) {
+    const cvk_caches reported = reported_caches();
+    l1 = reported.l1 > 0 ? reported.l1 : 32 << 10;
+    l2 = reported.l2 > 0 ? reported.l2 : 512 << 10;
+    l3 = reported.l3 > 0 ? reported.l3 : l2;
+  }
+  return (cvk_caches){l1, l2, l3};
 }
 
 bool cvk_cpu_has_mixed_cores(void) {

@@ -12,14 +12,11 @@ typedef struct {
   int64_t l3;      // the last cache, shared; equal to l2 where there is no third level
 } cvk_caches;
 
+// Where the cores differ, those of the big ones, whichever core asks.
 cvk_caches cvk_cpu_caches(void);
 
 // Whether some cores are built to be slower than others, as a laptop's efficiency cores are.
 bool cvk_cpu_has_mixed_cores(void);
-
-// Whether Linux rates some of these cores well above others in a file such as "cpu_capacity".
-// `root` is "", or a folder that stands in for /.
-bool cvk_cores_differ_in(const char *root, const char *file, const int *cores, int count);
 
 // Finds the instruction set called `name`. NULL follows $CONVKIT_ISA, then takes the CPU's best.
 cvk_status cvk_isa_select(const char *name, cvk_isa *isa);

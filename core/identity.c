@@ -1,13 +1,12 @@
 // What each system says of its CPU's model.
 #include "core/identity.h"
 
-#include <stdio.h>
-
 #include "core/system.h"
 #include "core/text.h"
 
 #ifdef __x86_64__
 // A virtual machine may give a vague brand, but the signature has the family and the model.
+// Both describe the chip: the cores of a hybrid one give the same.
 static void describe_cpu(cvk_text *text) {
   unsigned brand[13] = {0}, signature = 0, unused;
   for (unsigned i = 0, *to = brand; i < 3; i++, to += 4)
@@ -23,11 +22,12 @@ static void describe_cpu(cvk_text *text) {
   cvk_append(text, "%s (Apple)", brand);
 }
 #else
+// Each kind of core has its own model, so it is always the first core's, whichever asks.
 static void describe_cpu(cvk_text *text) {
-  char model[32] = "";
-  FILE *file = fopen("/sys/devices/system/cpu/cpu0/regs/identification/midr_el1", "r");
-  cvk_append(text, "%s", file && fgets(model, sizeof model, file) ? model : "unknown");
-  if (file) (void)fclose(file);
+  char model[32];
+  cvk_system_text("/sys/devices/system/cpu/cpu0", "regs/identification/midr_el1", model,
+                  sizeof model);
+  cvk_append(text, "%s", *model ? model : "unknown");
 }
 #endif
 

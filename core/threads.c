@@ -5,8 +5,11 @@
 #include "core/threads.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
 
+#include "core/cgroups.h"
 #include "core/float_mode.h"
+#include "core/system.h"
 
 // Waking threads and waiting for them takes about a microsecond.
 enum { FORK_JOIN_CYCLES = 3000 };
@@ -37,16 +40,42 @@ __attribute__((constructor)) static void watch_for_forks(void) {
   (void)pthread_atfork(NULL, NULL, note_fork);
 }
 #endif
+
+// OpenMP starts a thread for each core, and knows nothing of quotas. Threads beyond the quota use
+// it up early in each period, and the system then stops them all, so a part of a CPU gets none.
+static int threads_within_quota(void) {
+  static _Atomic int threads;  // 0 until asked
+  if (!threads) threads = (int)fmax(1, fmin(cvk_cpu_quota(""), CVK_MAX_THREADS));
+  return threads;
+}
+
+// OpenMP does not tell whether its count was set, but left alone it is that of the cores that the
+// program started on. The calling thread may have been kept to fewer since.
+static bool is_a_thread_for_each_core(int threads) {
+  static _Atomic int64_t online;  // 0 until asked
+  if (!online) online = cvk_cores_online();
+  const int limit = omp_get_thread_limit();
+  return threads == cvk_min(online, limit) || threads == cvk_min(omp_get_num_procs(), limit);
+}
+
+static int unasked_threads(void) {
+  const int threads = (int)cvk_min(omp_get_max_threads(), omp_get_thread_limit());
+  if (threads <= threads_within_quota()) return threads;
+  const char *asked = getenv("OMP_NUM_THREADS");
+  const bool is_asked_for = asked && strtol(asked, NULL, 10) >= threads;
+  return is_asked_for || !is_a_thread_for_each_core(threads) ? threads : threads_within_quota();
+}
 #endif
 
 int cvk_threads_available(int64_t wanted) {
 #ifdef _OPENMP
-  if (!wanted) wanted = cvk_min(omp_get_max_threads(), omp_get_thread_limit());
-  if (!in_forked_child) return (int)cvk_min(wanted, CVK_MAX_THREADS);
+  if (!in_forked_child) return (int)cvk_min(wanted ? wanted : unasked_threads(), CVK_MAX_THREADS);
 #endif
   (void)wanted;
   return 1;
 }
+
+int64_t cvk_default_threads(void) { return cvk_threads_available(0); }
 
 typedef struct {
   _Alignas(CVK_LINE_BYTES) _Atomic int64_t next;  // a line each, or workers would fight over it

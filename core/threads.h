@@ -6,7 +6,7 @@
 
 enum { CVK_MAX_THREADS = 256 };
 
-// The threads to plan for, when the caller asks for `wanted`; 0 follows OpenMP.
+// The threads to plan for, when the caller asks for `wanted`; 0 takes cvk_default_threads().
 int cvk_threads_available(int64_t wanted);
 
 // How many of the `available` threads are worth waking for `cycles` of work.

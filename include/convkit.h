@@ -111,7 +111,7 @@ typedef void cvk_work(void *context, int64_t index);
 typedef struct cvk_options {
   size_t struct_size;    // set by the initialiser; lets later releases add fields
   const char *strategy;  // a name from cvk_strategy_name() or cvk_plan_choice(); NULL chooses
-  int64_t threads;       // the most threads to use; 0 follows OpenMP
+  int64_t threads;       // the most threads to use; 0 takes cvk_default_threads()
   int64_t training;      // non-zero: the weights change on every call, so packing counts as cost
   const char *isa;       // a name from cvk_isa_name(); NULL follows $CONVKIT_ISA, then the CPU
 
@@ -159,6 +159,11 @@ CVK_API const char *cvk_strategy_name(size_t index);
 
 // The instruction sets that this build can use on this CPU, best first; NULL past the end.
 CVK_API const char *cvk_isa_name(size_t index);
+
+// The threads that a plan gets when its options name none. That is OpenMP's count, but where this
+// is just the number of cores, no more than the whole CPUs of a cgroup's quota, and at least one.
+// $OMP_NUM_THREADS overrules the quota, and so does omp_set_num_threads() with any other number.
+CVK_API int64_t cvk_default_threads(void);
 
 // ---- Describing a layer ----
 

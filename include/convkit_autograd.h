@@ -54,7 +54,7 @@ CVK_API cvk_status cvk_context_status(const cvk_context *context);
 CVK_API const char *cvk_context_error(const cvk_context *context);
 CVK_API void cvk_context_clear_error(cvk_context *context);
 
-// The most threads that an op may use. The default, 0, follows OpenMP.
+// The most threads that an op may use. The default, 0, takes cvk_default_threads().
 CVK_API cvk_status cvk_context_set_threads(cvk_context *context, int64_t threads);
 
 // Restarts the numbers that cvk_randn draws. A new context has the seed 0.

@@ -7,29 +7,17 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "bench/support/cgroups.h"
 #include "bench/support/files.h"
 #include "bench/support/process.h"
 #include "bench/support/text.h"
-#include "core/cpu.h"
+#include "core/cgroups.h"
+#include "core/topology.h"
 
 // The kernel counts in ticks of 10 ms, so less than a few on each CPU proves nothing.
 static const double NOTABLE_SHARE = 0.1, NOTABLE_SECONDS = 0.025;
 
-// In CPUs. Version 2 has "QUOTA PERIOD" or "max PERIOD" in one file; version 1 has -1 for none.
-static double quota_of(const char *folder) {
-  double quota = read_system_number(folder, "cpu.cfs_quota_us", "");
-  double period = read_system_number(folder, "cpu.cfs_period_us", "");
-  char both[64], *rest = NULL;
-  if (read_value_in(folder, "cpu.max", "", both, sizeof both)) {
-    quota = strtod(both, &rest);
-    period = strtod(rest, NULL);
-  }
-  return quota > 0 && period > 0 ? quota / period : NAN;
-}
-
 static void warn_of_threads(const setting *s) {
-  const double quota = least_cgroup_limit(s->root, "cpu", quota_of);
+  const double quota = cvk_cpu_quota(s->root);
   if (quota < s->threads)
     warn("quota", "a CPU quota allows %.3g CPUs for %d threads, so the system will pause them%s",
          quota, s->threads, quota >= 1 ? label_of("; try --threads %d", (int)quota).text : "");

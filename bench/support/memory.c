@@ -10,9 +10,9 @@
 #include <malloc.h>
 #endif
 
-#include "bench/support/cgroups.h"
 #include "bench/support/files.h"
 #include "bench/support/text.h"
+#include "core/cgroups.h"
 
 enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20, WORTH_ASKING = 16 << 20 };
 
@@ -78,6 +78,6 @@ double room_under_limits(void) {
 double available_memory(void) {
   double room =
       fmin(physical_memory(), 1024 * read_system_number("/proc", "meminfo", "MemAvailable:"));
-  room = fmin(room, least_cgroup_limit("", "memory", cgroup_room));
+  room = fmin(room, cvk_cgroup_limit("", "memory", cgroup_room));
   return fmax(0, fmin(room, room_under_limits()));
 }

@@ -43,7 +43,7 @@ void options_print_help(void) {
       ")\n"
       "  --seed N         for the first weights and the order of the images (default %" PRId64
       ")\n"
-      "  --threads N      for the ops (default: OpenMP's, which is every core)\n"
+      "  --threads N      for the ops (default: every core, within the CPU quota)\n"
       "  --loader WHERE   prepare batches in the 'background' (default) or 'inline'\n"
       "  --strategy NAME  force a strategy on every convolution pass of a training step that it\n"
       "                   can serve. The others keep the default choice, and are listed with the\n"

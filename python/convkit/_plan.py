@@ -79,7 +79,7 @@ class Plan:
     `strategy` and `isa` are names from strategies() and isas(); one that cannot do the job raises
     UnsupportedError. Otherwise the choice is that of the `tuning` file, or is timed for up to
     `measure_seconds`, or comes from a cost model, which counts packing if `training` is set.
-    threads=0 follows OpenMP.
+    threads=0 follows OpenMP, within a container's CPU quota.
 
     Many threads may run a plan at once, but none while its weights are being set.
     """

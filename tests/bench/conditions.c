@@ -1,71 +1,29 @@
 // Each warning, from a made-up /proc and /sys in a folder of the test's own.
 #include "bench/machine/conditions.h"
 
-#include <ftw.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "bench/support/text.h"
 #include "tests/bench/common.h"
+#include "tests/support/made_up_root.h"
 
-static label root;
 static const cpu_list CPUS = {.count = 4, .cores = 2, .ids = {2, 3, 6, 7}};
-static const setting TWO_THREADS = {root.text, &CPUS, 2};
-
-static int make_root(void **state __attribute__((unused))) {
-  root = label_of("machine-XXXXXX");
-  return !mkdtemp(root.text) || unsetenv("OMP_WAIT_POLICY");
-}
-
-static int remove_entry(const char *path, const struct stat *facts __attribute__((unused)),
-                        int type __attribute__((unused)), struct FTW *at __attribute__((unused))) {
-  return remove(path);
-}
-
-static int remove_root(void **state __attribute__((unused))) {
-  return nftw(root.text, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
-}
-
-static void put(const char *file, const char *text) {
-  char *path = format_new("%s/%s", root.text, file);
-  for (char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
-    *slash = '\0';
-    mkdir(path, S_IRWXU);
-    *slash = '/';
-  }
-  FILE *stream = fopen(path, "w");
-  assert_non_null(stream);
-  fprintf(stream, "%s\n", text);
-  fclose(stream);
-  free(path);
-}
+static const setting TWO_THREADS = {root, &CPUS, 2};
 
 // The warning of one kind that a run would get, or "".
 static const char *warning(const char *kind, int threads) {
   size_t next = 0;
   while (notice_at(next)) next++;
-  warn_of_conditions(&(setting){root.text, &CPUS, threads});
+  warn_of_conditions(&(setting){root, &CPUS, threads});
   for (const kept_notice *n; (n = notice_at(next)); next++)
     if (equal(n->warning_kind, kind)) return n->text;
   return "";
 }
 
-TEST(a_quota_counts_in_either_version_of_cgroups_and_from_any_group_above) {
-  put("proc/self/cgroup", "0::/jobs/mine");
-  put("sys/fs/cgroup/jobs/mine/cpu.max", "max 100000");
-  put("sys/fs/cgroup/jobs/cpu.max", "200000 100000");
+TEST(a_quota_counts_if_the_threads_exceed_it) {
+  put("proc/self/cgroup", "0::/");
+  put("sys/fs/cgroup/cpu.max", "200000 100000");
   assert_string_equal(warning("quota", 2), "");
-  put("sys/fs/cgroup/jobs/cpu.max", "150000 100000");
+  put("sys/fs/cgroup/cpu.max", "150000 100000");
   assert_non_null(strstr(warning("quota", 2), "allows 1.5 CPUs for 2 threads"));
-
-  put("proc/self/cgroup", "5:cpuset:/\n4:cpu,cpuacct:/seen/from/outside");
-  put("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000");
-  put("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "-1");
-  assert_string_equal(warning("quota", 1), "");
-  put("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "50000");
-  assert_non_null(strstr(warning("quota", 1), "allows 0.5 CPUs"));
 }
 
 TEST(threads_should_have_a_core_each_and_stay_awake) {
@@ -131,11 +89,10 @@ TEST(load_is_the_busy_time_that_is_not_our_own) {
   assert_int_equal(count_warnings("load"), 1);
 }
 
-#define ON_A_MADE_UP_MACHINE(test) cmocka_unit_test_setup_teardown(test, make_root, remove_root)
-
 int main(void) {
+  unsetenv("OMP_WAIT_POLICY");
   const struct CMUnitTest tests[] = {
-      ON_A_MADE_UP_MACHINE(a_quota_counts_in_either_version_of_cgroups_and_from_any_group_above),
+      ON_A_MADE_UP_MACHINE(a_quota_counts_if_the_threads_exceed_it),
       ON_A_MADE_UP_MACHINE(threads_should_have_a_core_each_and_stay_awake),
       ON_A_MADE_UP_MACHINE(intels_core_types_count_if_we_may_run_on_both),
       ON_A_MADE_UP_MACHINE(little_cores_count_and_favoured_ones_do_not),

@@ -20,6 +20,9 @@ suites = [
   'bad_input',
   'interface',
   'isa',
+  'quota',
+  'cores',
+  'apple',
 ]
 
 # Suites that run again in part, as [name, suite, environment].
@@ -39,7 +42,7 @@ if cc.has_link_argument('-Wl,--wrap=free')
   if openmp.found()
     suites += 'parallelism'
     reruns += [['parallelism_limited', 'parallelism', limited + {'CONVKIT_TEST_NAME': '*thread_limit*'}]]
-    wrapped += {'parallelism': ['GOMP_parallel', '__kmpc_push_num_threads', 'cvk_cpu_has_mixed_cores']}
+    wrapped += {'parallelism': ['GOMP_parallel', '__kmpc_push_num_threads', 'cvk_cpu_has_mixed_cores', 'cvk_cpu_quota']}
   endif
   foreach suite, tests : {'shapes': 'mid_size', 'gemm': '*cache*', 'planner': '*extreme*'}
     wrapped += {suite: ['cvk_cpu_caches']}

@@ -37,6 +37,9 @@ void __wrap_GOMP_parallel(void (*body)(void *), void *data, unsigned threads, un
 static bool mixed_cores;
 bool __wrap_cvk_cpu_has_mixed_cores(void) { return mixed_cores; }
 
+// The tests may themselves run under a quota.
+double __wrap_cvk_cpu_quota(const char *root __attribute__((unused))) { return INFINITY; }
+
 // The parent has not called the library yet, so only a handler registered at load can tell the
 // child that its pool of threads is dead. This test must come first.
 TEST(a_child_forked_before_the_first_call_stays_on_one_thread) {
