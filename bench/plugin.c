@@ -97,17 +97,21 @@ static bool equip(plugin_state *s, entry_form *form) {
   return s->layer.workspace && set_weights(s);
 }
 
+// Our thread is unbound from here to release(), or all that the plugin starts would share its core.
 static bool prepare(const problem *p, entry_form *form, void **state) {
+  unbind_thread();
   plugin_state *s = allocate(1, sizeof *s);
   s->plugin = plugin_named(form->strategy);
   s->p = p;
   guest = s->plugin->name;
   const bool accepted = offer_layer(s, form->cost.flops), ready = accepted && equip(s, form);
   take_over(s);
-  if (accepted)
+  if (accepted) {
     *state = s;
-  else
+  } else {
     free(s);
+    rebind_thread();
+  }
   return ready;
 }
 
@@ -155,6 +159,7 @@ static void release(void *state) {
   take_over(s);
   workspace_destroy(s->p, s->layer.workspace);
   free(s);
+  rebind_thread();
 }
 
 // By its full path, or dlopen() would look for a bare name among the system's libraries.
@@ -195,7 +200,9 @@ static bool copy_record(const cvk_plugin *given, cvk_plugin *copy) {
 
 bool load_plugin(const char *path, contestant *loaded) {
   if (plugin_count == MAX_PLUGINS) return FAIL("a run can have at most %d plugins", MAX_PLUGINS);
+  unbind_thread();  // it may start a pool as it loads
   void *library = open_library(path);
+  rebind_thread();
   if (!library) return false;
   const cvk_plugin *(*entry_point)(void) = NULL;
   *(void **)&entry_point = dlsym(library, ENTRY_POINT);

@@ -28,7 +28,8 @@ static const option all_options[] = {
     {OPTION_DRIVER, "--driver", "NAME",
      "of benchdnn descriptors: conv, deconv, ip or matmul (default: inferred)"},
     {OPTION_BATCH, "--batch", "N", "give every layer this batch"},
-    {OPTION_THREADS, "--threads", "N", "use N threads (default: $OMP_NUM_THREADS, or every CPU)"},
+    {OPTION_THREADS, "--threads", "N",
+     "use N threads (default: $OMP_NUM_THREADS, or all we may use)"},
     {OPTION_ISA, "--isa", "NAME",
      "portable, avx2, avx512 or neon (default: $CONVKIT_ISA, or the best)"},
     {OPTION_CACHE, "--cache", "MODE", "network (the default for a network's layers), warm or cold"},
@@ -186,7 +187,7 @@ bool parse_options(const command *c, const char *const *arguments, options *o) {
   *o = (options){.arguments = arguments,
                  .cache = CACHE_NETWORK,
                  .batch = -1,
-                 .threads = default_threads(),
+                 .threads = (int)cvk_default_threads(),
                  .min_time = 0.01,
                  .threshold = 10};
   size_t words = 0;

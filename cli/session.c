@@ -20,10 +20,13 @@ void take_the_cpu(const options *o) {
   const bool may_share = o->shard.total > 1 && o->threads < allowed_cpus()->count;
   const bool bind = !o->counters && !may_share && request_thread_binding(o->threads);
   const bool choose_kernels = request_openblas_kernels(o->isa);
-  if (bind || choose_kernels) {
+  const bool set_count = request_thread_count(o->threads);
+  if (bind || choose_kernels || set_count) {
     run_on(allowed_cpus());
     execv(own_path(), (char *const *)o->arguments);
-    notice("convkit cannot restart itself, so threads are unbound and OpenBLAS picks its kernels");
+    notice(
+        "convkit cannot restart itself, so threads are unbound, and the peers may pick their own "
+        "kernels and threads");
   }
   use_threads(o->threads);
   catch_interrupts();

@@ -24,7 +24,7 @@ void read_through(const void *buffer, double bytes) {
 bool prepare_eviction(double bytes) {
   if (bytes <= ballast_bytes) return true;
   double capacities[CACHE_LEVELS];
-  cache_capacities(default_threads(), capacities);
+  cache_capacities(threads_in_use(), capacities);
   bytes = fmin(bytes, fmin(FLUSHING_SIZES * (capacities[1] + capacities[2]), MOST_BYTES));
   if (bytes <= ballast_bytes) return true;
   free(ballast);

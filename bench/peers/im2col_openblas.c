@@ -270,6 +270,7 @@ static bool is_pointwise(const geometry *g) {
 static bool prepare(const problem *p, entry_form *form, void **state) {
   const geometry g = geometry_of(&p->conv);
   if (g.batch == 0) return FAIL("the batch is empty");
+  if (!openblas_runs_on(p->threads)) return false;
   im2col_state *s = *state = allocate(1, sizeof *s);
   *s = (im2col_state){.p = p, .g = g, .depth = volume_of(g.kernel) * g.in_channels};
   s->lines = g.batch * g.output[0] * g.output[1];

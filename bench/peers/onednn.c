@@ -29,7 +29,6 @@ peer_facts onednn_set_up(cvk_isa isa) {
   append(facts.version, sizeof facts.version, "%d.%d.%d", version->major, version->minor,
          version->patch);
   facts.outdated = is_older(facts.version, CURRENT_VERSION);
-  facts.own_threads = version->cpu_runtime != DNNL_RUNTIME_OMP;
 #ifdef __x86_64__
   const char *name = dnnl_cpu_isa2str(dnnl_get_effective_cpu_isa());  // "cpu_isa_avx2"
   if (starts_with(name, "cpu_isa_")) name += strlen("cpu_isa_");
@@ -43,6 +42,20 @@ peer_facts onednn_set_up(cvk_isa isa) {
   return facts;
 }
 
+bool onednn_runs_on(int threads) {
+  const unsigned runtime = dnnl_version()->cpu_runtime;
+  if (runtime == DNNL_RUNTIME_OMP) return true;
+  if (runtime != DNNL_RUNTIME_SEQ)
+    return FAIL(
+        "this oneDNN has threads of its own, whose number we cannot set; use an OpenMP build");
+  return threads == 1 ||
+         FAIL("this oneDNN is built for one thread; try --threads 1, or an OpenMP build");
+}
+
+static bool prepare(const problem *p, entry_form *form, void **state) {
+  return onednn_runs_on(p->threads) && prepare_nothing(p, form, state);
+}
+
 static bool run(void *state) {
   const problem *p = state;
   const gemm_shape *s = &p->gemm;
@@ -52,4 +65,4 @@ static bool run(void *state) {
   return status == dnnl_success || FAIL("dnnl_sgemm failed: %s", dnnl_status2str(status));
 }
 
-const contestant onednn_gemm = {"onednn", .is_peer = true, .prepare = prepare_nothing, .run = run};
+const contestant onednn_gemm = {"onednn", .is_peer = true, .prepare = prepare, .run = run};

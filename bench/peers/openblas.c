@@ -47,25 +47,43 @@ bool request_openblas_kernels(cvk_isa isa) {
   return false;
 }
 
+// Only an OpenMP build can share our threads. A second pool would spin against ours between calls,
+// and slow whoever runs next.
+static int thread_limit(void) {
+  if (openblas_get_parallel() != OPENBLAS_OPENMP) return 1;
+  const char *limit = strstr(openblas_get_config(), "MAX_THREADS=");
+  return limit ? (int)strtol(strchr(limit, '=') + 1, NULL, 10) : INT_MAX;
+}
+
+bool openblas_runs_on(int threads) {
+  const int most = thread_limit();
+  if (threads <= most)
+    return openblas_get_num_threads() == threads ||
+           FAIL("the memory limit leaves OpenBLAS no room for %d threads", threads);
+  if (openblas_get_parallel() == OPENBLAS_OPENMP)
+    return FAIL("this OpenBLAS is built for at most %d threads; try --threads %d", most, most);
+  return FAIL("this OpenBLAS %s; try --threads 1, or an OpenMP build",
+              openblas_get_parallel() == OPENBLAS_SEQUENTIAL ? "is built for one thread"
+                                                             : "has threads of its own");
+}
+
 peer_facts openblas_set_up(int threads) {
-  if (openblas_has_room(threads - openblas_get_num_threads())) openblas_set_num_threads(threads);
+  const int more = threads - openblas_get_num_threads();
+  if (threads <= thread_limit() && (more <= 0 || openblas_has_room(more)))
+    openblas_set_num_threads(threads);
   peer_facts facts = {.name = "OpenBLAS", .available = true, .isa = isa_in_use()};
   const char *config = openblas_get_config();  // "OpenBLAS 0.3.21 NO_LAPACKE ..."
   const char *version = config + strcspn(config, "0123456789");
   append(facts.version, sizeof facts.version, "%.*s", (int)strcspn(version, " "), version);
   append(facts.kernels, sizeof facts.kernels, "%s", openblas_get_corename());
   facts.outdated = is_older(facts.version, CURRENT_VERSION);
-  facts.own_threads = threads > 1 && openblas_get_parallel() != OPENBLAS_OPENMP;
-  const char *limit = strstr(config, "MAX_THREADS=");
-  const long most = limit ? strtol(strchr(limit, '=') + 1, NULL, 10) : 0;
-  facts.thread_limit = most < threads ? (int)most : 0;
   return facts;
 }
 
 static bool prepare(const problem *p, entry_form *form, void **state) {
   if (p->gemm.m > INT_MAX || p->gemm.n > INT_MAX || p->gemm.k > INT_MAX)
     return FAIL("BLAS takes sizes below 2^31");
-  return openblas_has_room(1) && prepare_nothing(p, form, state);
+  return openblas_runs_on(p->threads) && openblas_has_room(1) && prepare_nothing(p, form, state);
 }
 
 static bool run(void *state) {

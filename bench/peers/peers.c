@@ -17,6 +17,11 @@ bool request_openblas_kernels(cvk_isa isa) {
   (void)isa;
   return false;
 }
+
+bool openblas_runs_on(int threads) {
+  (void)threads;
+  return false;
+}
 #endif
 
 #ifndef HAVE_ONEDNN
@@ -26,6 +31,11 @@ const contestant onednn_gemm = {"onednn", .is_peer = true};
 peer_facts onednn_set_up(cvk_isa isa) {
   (void)isa;
   return (peer_facts){.name = "oneDNN"};
+}
+
+bool onednn_runs_on(int threads) {
+  (void)threads;
+  return false;
 }
 #endif
 
@@ -41,18 +51,16 @@ bool is_older(const char *version, const char *other) {
 
 bool is_restricted(cvk_isa isa) { return !equal(cvk_isa_label(isa), cvk_isa_name(0)); }
 
-static void warn_of(const peer_facts *peer, cvk_isa isa) {
+static void warn_of(const peer_facts *peer, cvk_isa isa, bool has_our_threads) {
   if (!peer->available) return;
+  if (!has_our_threads) {
+    warn("peer", "%s is left out: %s", peer->name, last_failure());
+    return;
+  }
   if (peer->outdated)
     warn("peer",
          "%s %s is outdated, and a current one may be faster; ./run gets one from conda-forge",
          peer->name, peer->version);
-  if (peer->own_threads)
-    warn("peer", "%s is not an OpenMP build: it does not share our threads, which spoils all times",
-         peer->name);
-  if (peer->thread_limit > 0)
-    warn("peer", "%s is built for at most %d threads: more than that flatter convkit", peer->name,
-         peer->thread_limit);
   if (peer->is_logging)
     warn("peer",
          "%s logs within each call, which flatters convkit; unset ONEDNN_VERBOSE and DNNL_VERBOSE",
@@ -76,6 +84,8 @@ static bool takes_part(const lineup *chosen, const contestant *conv, const conte
 void set_up_peers(cvk_isa isa, int threads, const lineup *chosen, peer_facts facts[PEER_COUNT]) {
   facts[0] = onednn_set_up(isa);
   facts[1] = openblas_set_up(threads);
-  if (takes_part(chosen, &onednn_conv, &onednn_gemm)) warn_of(&facts[0], isa);
-  if (takes_part(chosen, &openblas_conv, &openblas_gemm)) warn_of(&facts[1], isa);
+  if (takes_part(chosen, &onednn_conv, &onednn_gemm))
+    warn_of(&facts[0], isa, onednn_runs_on(threads));
+  if (takes_part(chosen, &openblas_conv, &openblas_gemm))
+    warn_of(&facts[1], isa, openblas_runs_on(threads));
 }

@@ -11,8 +11,6 @@ typedef struct {
   bool outdated;
   char kernels[32];  // the peer's own name for the kernels that it runs
   cvk_isa isa;       // the nearest of ours; CVK_ISA_COUNT if we do not know
-  bool own_threads;  // it does not use the OpenMP pool
-  int thread_limit;  // if it is built for fewer threads than we have; otherwise 0
   bool is_logging;   // it prints a line within each call
 } peer_facts;
 
@@ -31,6 +29,11 @@ extern const contestant openblas_conv, openblas_gemm, onednn_conv, onednn_gemm;
 peer_facts openblas_set_up(int threads);
 bool openblas_has_room(int buffers);  // fails if a memory limit might refuse that many more
 peer_facts onednn_set_up(cvk_isa isa);
+
+// Whether a peer can run on just that many threads, and on ours if they are several. If not, the
+// failure says why, and its contestants decline: their times would not be what the report says.
+bool openblas_runs_on(int threads);
+bool onednn_runs_on(int threads);
 
 // Whether a version such as "0.3.21" comes before another.
 bool is_older(const char *version, const char *other);

@@ -10,6 +10,8 @@
 #endif
 
 #include "bench/support/files.h"
+#include "bench/support/text.h"
+#include "core/threads.h"
 
 #ifdef __linux__
 // A runtime that binds threads has narrowed our own mask, but its places still cover the old one.
@@ -56,9 +58,24 @@ void run_on(const cpu_list *cpus) {
   for (int i = 0; i < cpus->count; i++) CPU_SET(cpus->ids[i], &mask);
   sched_setaffinity(0, sizeof mask, &mask);
 }
+
+static cpu_set_t bound_mask;
+static int unbindings;
+
+void unbind_thread(void) {
+  if (unbindings++ > 0) return;
+  sched_getaffinity(0, sizeof bound_mask, &bound_mask);
+  run_on(allowed_cpus());
+}
+
+void rebind_thread(void) {
+  if (--unbindings == 0) sched_setaffinity(0, sizeof bound_mask, &bound_mask);
+}
 #else
 static void list_cpus(cpu_list *cpus) { (void)cpus; }
 void run_on(const cpu_list *cpus) { (void)cpus; }
+void unbind_thread(void) {}
+void rebind_thread(void) {}
 #endif
 
 const cpu_list *allowed_cpus(void) {
@@ -74,26 +91,28 @@ const cpu_list *allowed_cpus(void) {
 }
 
 #ifdef _OPENMP
-int default_threads(void) {
-  return omp_get_max_threads() < most_threads() ? omp_get_max_threads() : most_threads();
-}
-
-int most_threads(void) {
-  return omp_get_thread_limit() < MAX_CPUS ? omp_get_thread_limit() : MAX_CPUS;
-}
+int most_threads(void) { return (int)cvk_min(omp_get_thread_limit(), CVK_MAX_THREADS); }
 
 void use_threads(int threads) {
   omp_set_dynamic(0);
+  omp_set_max_active_levels(1);
   omp_set_num_threads(threads);
 }
 
+int threads_in_use(void) { return omp_get_max_threads(); }
 int thread_index(void) { return omp_get_thread_num(); }
 #else
-int default_threads(void) { return 1; }
 int most_threads(void) { return 1; }
 void use_threads(int threads) { (void)threads; }
+int threads_in_use(void) { return 1; }
 int thread_index(void) { return 0; }
 #endif
+
+bool request_thread_count(int threads) {
+  const label count = label_of("%d", threads);
+  const char *asked = getenv("OMP_NUM_THREADS");
+  return !(asked && equal(asked, count.text)) && setenv("OMP_NUM_THREADS", count.text, 1) == 0;
+}
 
 static bool runtime_is_llvm(void) { return dlsym(RTLD_DEFAULT, "__kmpc_fork_call") != NULL; }
 

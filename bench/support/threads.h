@@ -23,13 +23,22 @@ const cpu_list *allowed_cpus(void);
 // Lets the calling thread run on all of them again.
 void run_on(const cpu_list *cpus);
 
-int default_threads(void);  // as OpenMP would choose
-int most_threads(void);     // that this build and OpenMP's limit allow
+// The same for a while, since the threads that it starts inherit its CPUs. The pairs may nest.
+void unbind_thread(void);
+void rebind_thread(void);
+
+int most_threads(void);  // that the library, this build and OpenMP's limit allow
 void use_threads(int threads);
+int threads_in_use(void);
 int thread_index(void);
 
 // "GNU libgomp", "LLVM libomp" or "none": the runtime that is loaded, whatever we were linked with.
 const char *openmp_runtime(void);
+
+// A peer or a plugin may bring an OpenMP runtime that use_threads() does not reach, as it must if
+// we have none. This asks them all for `threads`, through the environment. Returns true if the
+// process must start again for that to take effect.
+bool request_thread_count(int threads);
 
 // Asks, through the environment, for threads that are bound to cores, unless the user has set a
 // policy. Returns true if the process must start again for that to take effect.

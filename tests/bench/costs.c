@@ -41,6 +41,7 @@ TEST(a_training_step_counts_the_tensors_that_its_passes_share_once) {
 TEST(blas_multiplies_the_padding_and_onednn_need_not) {
   static const char layer[] = "in=2,out=3,size=4,kernel=3,pad=1";
   if (!openblas_conv.prepare || !onednn_conv.prepare) skip();
+  openblas_set_up(1);
   assert_close(cost_under(openblas_conv, layer, PASS_FORWARD).flops, 2.0 * 2 * 3 * 12 * 12);
   assert_close(cost_under(onednn_conv, layer, PASS_FORWARD).flops, 2.0 * 2 * 3 * 10 * 10);
 }

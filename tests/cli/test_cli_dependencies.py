@@ -42,14 +42,6 @@ def test_onednn_computes_in_fp32_whatever_the_environment_allows(convkit, need):
     assert not any("fpmath:bf16" in call for call in calls)
 
 
-@pytest.mark.parametrize(("threads", "warned"), [(2, False), (3, True)])
-def test_an_openblas_for_fewer_threads_is_warned_of(convkit, need, preload, threads, warned):
-    need("im2col-openblas")
-    words = ["check", SMALL, "--strategy", "im2col-openblas", "--threads", threads]
-    done = convkit(*words, env={"LD_PRELOAD": preload("narrow_blas")})
-    assert ("OpenBLAS is built for at most 2 threads" in one_line(done.stderr)) == warned
-
-
 def test_words_with_spaces_and_quotes_pass_through_likwid(convkit):
     perfctr = write_program(convkit.folder / "bin/likwid-perfctr", LIKWID_PERFCTR)
     name = convkit.write("it's my $list.csv", "in,out,size,kernel\n1,1,1,1\n")
