@@ -1,12 +1,14 @@
 // oneDNN's convolution as a contestant, for releases 2 and 3.
 //
-// It works in the layouts that it prefers, as it would inside a network: converting activations is
-// never timed, and converting weights only in a training step. Since its own pick is not always its
-// best, NHWC gets a trial too, and the faster of the two competes.
+// It works in the layouts that suit it, as it would inside a network: converting activations is
+// never timed, and converting weights only in a training step. Its own pick is not always its best,
+// so each layout that it has kernels for gets a short trial, and the fastest competes.
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <dnnl.hpp>
 #include <exception>
+#include <iterator>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -32,15 +34,38 @@ struct Step {
   std::unordered_map<int, memory> arguments;
 };
 
+// An order of an activation's floats, by oneDNN's names for it in one, two and three dimensions.
+using tag = memory::format_tag;
+using Order = std::array<tag, 3>;
+constexpr Order ANY{tag::any, tag::any, tag::any};
+constexpr Order CHANNELS_LAST{tag::nwc, tag::nhwc, tag::ndhwc};
+constexpr Order CHANNELS_FIRST{tag::ncw, tag::nchw, tag::ncdhw};
+constexpr Order BLOCKS_OF_16{tag::nCw16c, tag::nChw16c, tag::nCdhw16c};
+constexpr Order BLOCKS_OF_8{tag::nCw8c, tag::nChw8c, tag::nCdhw8c};
+
+struct Layout {
+  const char *name;
+  Order x, y;
+};
+
+// A block of channels fills a vector. A network's first layer has too few, and reads planes.
+constexpr Layout LAYOUTS[] = {
+    {"its own layout", ANY, ANY},
+    {"NHWC", CHANNELS_LAST, CHANNELS_LAST},
+    {"nChw16c", BLOCKS_OF_16, BLOCKS_OF_16},
+    {"nChw8c", BLOCKS_OF_8, BLOCKS_OF_8},
+    {"NCHW to nChw16c", CHANNELS_FIRST, BLOCKS_OF_16},
+    {"NCHW to nChw8c", CHANNELS_FIRST, BLOCKS_OF_8},
+};
+
+memory::desc activation(const dims &sizes, const Order &order) {
+  return {sizes, f32, order[sizes.size() - 3]};
+}
+
 // The layer in oneDNN's terms. It orders dimensions NCHW and GOIHW, whatever their strides.
 struct Shapes {
   memory::desc x, w, bias, y;  // as the problem stores them
-  dims stride, gaps, before, after;
-
-  static memory::desc channels_last(const dims &sizes) {
-    using tag = memory::format_tag;
-    return {sizes, f32, sizes.size() == 3 ? tag::nwc : sizes.size() == 4 ? tag::nhwc : tag::ndhwc};
-  }
+  dims x_sizes, y_sizes, stride, gaps, before, after;
 
   static memory::desc weights(const cvk_conv_desc &conv) {
     const geometry g = geometry_of(&conv);
@@ -62,10 +87,12 @@ struct Shapes {
   }
 
   explicit Shapes(const cvk_conv_desc &conv)
-      : w(weights(conv)), bias({conv.out_channels}, f32, memory::format_tag::x) {
+      : w(weights(conv)),
+        bias({conv.out_channels}, f32, tag::x),
+        x_sizes{conv.batch, conv.in_channels},
+        y_sizes{conv.batch, conv.out_channels} {
     int64_t output[3] = {};
     cvk_conv_output_size(&conv, output);
-    dims x_sizes{conv.batch, conv.in_channels}, y_sizes{conv.batch, conv.out_channels};
     for (int64_t i = 0; i < conv.rank; i++) {
       x_sizes.push_back(conv.input[i]);
       y_sizes.push_back(output[i]);
@@ -74,16 +101,14 @@ struct Shapes {
       before.push_back(conv.pad_before[i]);
       after.push_back(conv.pad_after[i] - conv.output_padding[i]);
     }
-    x = channels_last(x_sizes);
-    y = channels_last(y_sizes);
+    x = activation(x_sizes, CHANNELS_LAST);
+    y = activation(y_sizes, CHANNELS_LAST);
   }
 };
 
 // Release 3 builds a primitive descriptor in one step; release 2 needs an operation's first.
 #if DNNL_VERSION_MAJOR >= 3
-memory::desc in_any_layout(const memory::desc &d) {
-  return {d.get_dims(), f32, memory::format_tag::any};
-}
+memory::desc in_any_layout(const memory::desc &d) { return {d.get_dims(), f32, tag::any}; }
 
 template <class Primitive, class... Operation>
 auto describe(const dnnl::engine &cpu, const dnnl::primitive_attr &attributes,
@@ -93,9 +118,7 @@ auto describe(const dnnl::engine &cpu, const dnnl::primitive_attr &attributes,
   };
 }
 #else
-memory::desc in_any_layout(const memory::desc &d) {
-  return {d.dims(), f32, memory::format_tag::any};
-}
+memory::desc in_any_layout(const memory::desc &d) { return {d.dims(), f32, tag::any}; }
 
 template <class Primitive, class... Operation>
 auto describe(const dnnl::engine &cpu, const dnnl::primitive_attr &attributes,
@@ -112,13 +135,15 @@ class Program {
   std::string implementation;
   double workspace_bytes = 0;
 
-  Program(const problem &p, bool nhwc) : p_(p), shapes_(p.conv) {
+  // One that needs kernels fails, before it takes any memory, if oneDNN has none for the layout.
+  Program(const problem &p, const Layout &layout, bool needs_kernels = false)
+      : p_(p), shapes_(p.conv), needs_kernels_(needs_kernels) {
     if (p.conv.transposed)
       build<dnnl::deconvolution_forward, dnnl::deconvolution_backward_data,
-            dnnl::deconvolution_backward_weights>(dnnl::algorithm::deconvolution_direct, nhwc);
+            dnnl::deconvolution_backward_weights>(dnnl::algorithm::deconvolution_direct, layout);
     else
       build<dnnl::convolution_forward, dnnl::convolution_backward_data,
-            dnnl::convolution_backward_weights>(dnnl::algorithm::convolution_auto, nhwc);
+            dnnl::convolution_backward_weights>(dnnl::algorithm::convolution_auto, layout);
     const bool shared = p.workspace && workspace_bytes <= p.workspace_bytes;
     void *workspace = shared ? p.workspace : new_buffer(workspace_bytes);
     for (memory &scratchpad : scratchpads_) scratchpad.set_data_handle(workspace);
@@ -133,12 +158,16 @@ class Program {
 
   bool uses(const char *kind) const { return implementation.find(kind) != std::string::npos; }
 
-  // Whether any pass fell back on oneDNN's plain reference loops.
-  bool is_reference() const { return starts_with(implementation.c_str(), "ref") || uses("+ ref"); }
+  // Whether any pass fell back on oneDNN's plain reference loops. A deconvolution names the
+  // convolution that serves it after a plus.
+  bool is_reference() const {
+    return starts_with(implementation.c_str(), "ref") || uses("+ ref") || uses("+ref");
+  }
 
  private:
   const problem &p_;
   const Shapes shapes_;
+  const bool needs_kernels_;
   dnnl::engine cpu_{dnnl::engine::kind::cpu, 0};
   dnnl::stream stream_{cpu_};
   std::vector<std::unique_ptr<void, decltype(&std::free)>> buffers_;
@@ -181,18 +210,22 @@ class Program {
     return theirs;
   }
 
+  void accept(const dnnl::primitive_desc &pd) {
+    implementation += (implementation.empty() ? "" : " + ") + std::string(pd.impl_info_str());
+    if (needs_kernels_ && is_reference()) throw std::runtime_error("no kernel for this layout");
+  }
+
   void add(const dnnl::primitive_desc &pd, std::unordered_map<int, memory> arguments) {
     arguments[DNNL_ARG_SCRATCHPAD] = scratchpads_.emplace_back(pd.scratchpad_desc(), cpu_, nullptr);
     workspace_bytes =
         std::max(workspace_bytes, static_cast<double>(pd.scratchpad_desc().get_size()));
-    implementation += (implementation.empty() ? "" : " + ") + std::string(pd.impl_info_str());
     timed_.push_back({dnnl::primitive(pd), std::move(arguments)});
   }
 
   template <class Forward, class BackwardData, class BackwardWeights>
-  void build(dnnl::algorithm algorithm, bool nhwc) {
+  void build(dnnl::algorithm algorithm, const Layout &layout) {
     const Shapes &s = shapes_;
-    const memory::desc x = nhwc ? s.x : in_any_layout(s.x), y = nhwc ? s.y : in_any_layout(s.y);
+    const memory::desc x = activation(s.x_sizes, layout.x), y = activation(s.y_sizes, layout.y);
     const memory::desc w = in_any_layout(s.w);
     dnnl::primitive_attr attributes;
     attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
@@ -202,14 +235,17 @@ class Program {
 
     const auto forward = describe<Forward>(cpu_, attributes, purpose, algorithm, x, w, s.bias, y,
                                            s.stride, s.gaps, s.before, s.after)();
-    if (includes_pass(&p_, CVK_FORWARD))
+    if (includes_pass(&p_, CVK_FORWARD)) {
+      accept(forward);
       add(forward, {{DNNL_ARG_SRC, tensor(X, s.x, forward.src_desc())},
                     {DNNL_ARG_WEIGHTS, tensor(W, s.w, forward.weights_desc())},
                     {DNNL_ARG_BIAS, tensor(BIAS, s.bias, s.bias)},
                     {DNNL_ARG_DST, tensor(Y, s.y, forward.dst_desc())}});
+    }
     if (includes_pass(&p_, CVK_BACKWARD_DATA)) {
       const auto data = describe<BackwardData>(cpu_, attributes, algorithm, x, w, y, s.stride,
                                                s.gaps, s.before, s.after)(forward);
+      accept(data);
       add(data, {{DNNL_ARG_DIFF_DST, tensor(DY, s.y, data.diff_dst_desc())},
                  {DNNL_ARG_WEIGHTS, tensor(W, s.w, data.weights_desc())},
                  {DNNL_ARG_DIFF_SRC, tensor(DX, s.x, data.diff_src_desc())}});
@@ -217,6 +253,7 @@ class Program {
     if (includes_pass(&p_, CVK_BACKWARD_WEIGHTS)) {
       const auto weights = describe<BackwardWeights>(cpu_, attributes, algorithm, x, w, s.bias, y,
                                                      s.stride, s.gaps, s.before, s.after)(forward);
+      accept(weights);
       const memory dw = tensor(DW, s.w, weights.diff_weights_desc());
       add(weights, {{DNNL_ARG_SRC, tensor(X, s.x, weights.src_desc())},
                     {DNNL_ARG_DIFF_DST, tensor(DY, s.y, weights.diff_dst_desc())},
@@ -254,35 +291,35 @@ bool is_faster(Program &challenger, Program &holder) {
   return best[1] < best[0];
 }
 
-enum Layout { UNDECIDED, OWN, NHWC };
-
-// Returns the faster program, poisoned, or NULL if there is none.
-std::unique_ptr<Program> try_layouts(const problem *p, int *layout) {
-  std::unique_ptr<Program> program, nhwc;
-  attempt([&] { nhwc = std::make_unique<Program>(*p, true); });
-  if (!attempt([&] { program = std::make_unique<Program>(*p, false); }) && !nhwc) return nullptr;
-
-  bool use_nhwc = !program;
-  if (program && nhwc && !nhwc->is_reference())
-    use_nhwc = program->is_reference() || is_faster(*nhwc, *program);
-  if (use_nhwc) program = std::move(nhwc);
-  *layout = use_nhwc ? NHWC : OWN;
+// Returns the fastest program, poisoned, or NULL if there is none. Variants count LAYOUTS from 1.
+std::unique_ptr<Program> try_layouts(const problem *p, int *variant) {
+  std::unique_ptr<Program> best;
+  for (size_t i = 0; i < std::size(LAYOUTS); i++) {
+    std::unique_ptr<Program> next;
+    if (!attempt([&] { next = std::make_unique<Program>(*p, LAYOUTS[i], best != nullptr); }))
+      continue;
+    if (best && !best->is_reference() && !is_faster(*next, *best)) continue;
+    best = std::move(next);
+    *variant = static_cast<int>(i) + 1;
+  }
+  if (!best) return nullptr;
   poison_outputs(p);
-  program->poison();
-  return program;
+  best->poison();
+  return best;
 }
 
 bool prepare(const problem *p, entry_form *form, void **state) {
   if (p->conv.batch == 0) return FAIL("the batch is empty");
+  if (!onednn_runs_on(p->threads)) return false;
   std::unique_ptr<Program> program;
   attempt([&] {
-    program = form->variant == UNDECIDED ? try_layouts(p, &form->variant)
-                                         : std::make_unique<Program>(*p, form->variant == NHWC);
+    program = form->variant ? std::make_unique<Program>(*p, LAYOUTS[form->variant - 1])
+                            : try_layouts(p, &form->variant);
   });
   if (!program) return false;
 
   append(form->detail, sizeof form->detail, "%s, %s", program->implementation.c_str(),
-         form->variant == NHWC ? "NHWC" : "its own layout");
+         LAYOUTS[form->variant - 1].name);
   form->cost.workspace_bytes = program->workspace_bytes;
   if (program->uses("wino")) form->cost.flops = direct_flops(p) / 4;  // at least, as F(4x4, 3x3)
   *state = program.release();

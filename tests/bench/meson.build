@@ -8,7 +8,7 @@ if cc.has_link_argument('-Wl,--wrap=free')
     'ceilings': ['likwid_is_installed', 'probe_rate', 'read_cpu_use', 'time'],
     'laps': clock + ['evict_caches', 'prepare_eviction'],
     'probes': clock + 'cvk_microkernel_for',
-    'timed_work': onednn.found() ? ['dnnl_primitive_execute'] : [],
+    'timed_work': onednn.found() ? ['dnnl_primitive_execute', 'cvk_seconds'] : [],
   }
 endif
 foreach name, functions : bench_suites
@@ -20,7 +20,7 @@ foreach name, functions : bench_suites
     'bench_' + name,
     executable(
       name,
-      [name + '.c', 'cvk_seconds' in functions ? 'clock.c' : []],
+      [name + '.c', 'time_calls' in functions ? 'clock.c' : []],
       dependencies: [bench_dep, cmocka],
       c_args: bench_flags,
       link_args: link_args,
