@@ -15,8 +15,11 @@
 
 // likwid defines this group for most CPUs that it knows, so we need no event names.
 static const char GROUP[] = "L3";
-static const char *const METRICS[] = {"\nL3 data volume [GBytes],",
-                                      "\nL3 access data volume [GBytes],"};  // Zen 1 and 2
+static const char *const METRICS[] = {
+    "\nL3 data volume [GBytes],",
+    "\nL3 access data volume [GBytes],",  // Zen 1 and 2
+    "\nL2<->L3 data volume [GBytes],",    // Grace
+};
 
 static label tag_of(int region) { return label_of("result%d", region); }
 

@@ -37,12 +37,13 @@ static int run(const options *o) {
   printf("measured     on %.10s by %s%s\n", c->date, ceilings_source(c),
          c->from_likwid ? "; where our own probe did better, its figure stands" : "");
   printf("FMA peak     %.1f GFLOP/s", c->peak / 1e9);
-  if (c->from_likwid && c->likwid_peak < c->peak)
+  if (c->likwid_peak > 0 && c->likwid_peak < c->peak)
     printf(" (likwid-bench reached %.1f)", c->likwid_peak / 1e9);
   putchar('\n');
   printf("microkernel  %.1f GFLOP/s on operands in L1: %.0f%% of the peak", microkernel / 1e9,
          100 * microkernel / c->peak);
-  if (c->from_likwid) printf(", and %.0f%% of likwid-bench's", 100 * microkernel / c->likwid_peak);
+  if (c->likwid_peak > 0)
+    printf(", and %.0f%% of likwid-bench's", 100 * microkernel / c->likwid_peak);
   putchar('\n');
   printf("empty call   %s\n", seconds_label(c->call_seconds).text);
   print_levels(c);

@@ -50,6 +50,7 @@ static double working_set(const ceilings *c, int level) {
 // Our own probe runs first, for it is quick and tells how long likwid must run. A rate that it has
 // reached is possible, so it stands where likwid's is lower: a low roof would flatter everyone.
 static bool raise_rate(probe p, bool with_likwid, double *rate, double *likwid_best) {
+  with_likwid = with_likwid && likwid_has_kernel(p.isa, p.kind);
   const double probed = probe_rate(p);
   const double by_likwid = probed > 0 && with_likwid ? likwid_rate(p, probed) : 0;
   if (interruption()) return FAIL("interrupted");
@@ -80,13 +81,14 @@ static bool raise_all_rates(ceilings *c, bool with_likwid) {
 
 // With likwid, the probe also has a round to itself, so that one busy moment spoils no figure.
 static bool measure(ceilings *c) {
+  if (c->from_likwid && !likwid_has_any_kernel(c->isa)) return false;
   set_task("measuring this machine, once, with %s", c->from_likwid ? "likwid-bench" : "the probe");
   const setting place = {"", allowed_cpus(), c->threads};
   const cpu_use before = read_cpu_use(&place);
   if (!raise_all_rates(c, false) || (c->from_likwid && !raise_all_rates(c, true))) return false;
   c->disturbed = share_of_other_work(&place, before, read_cpu_use(&place)) > 0;
   clear_progress();
-  if (c->from_likwid && c->likwid_peak < UNDISTURBED * c->peak)
+  if (c->likwid_peak > 0 && c->likwid_peak < UNDISTURBED * c->peak)
     warn(
         "load",
         "likwid-bench reached only %.0f%% of the peak, so the machine may have been busy; `convkit "
@@ -101,7 +103,7 @@ cJSON *ceilings_to_json(const ceilings *c) {
   put_string(json, "source", c->from_likwid ? "likwid-bench" : "probe");
   put_string(json, "date", c->date);
   put_number(json, "peak_flops_per_second", c->peak);
-  if (c->from_likwid) put_number(json, "likwid_peak_flops_per_second", c->likwid_peak);
+  if (c->likwid_peak > 0) put_number(json, "likwid_peak_flops_per_second", c->likwid_peak);
   put_number(json, "call_seconds", c->call_seconds);
   cJSON *levels = cJSON_AddArrayToObject(json, "levels");
   for (const memory_level *level = c->levels; level < c->levels + c->level_count; level++) {
@@ -125,7 +127,7 @@ bool ceilings_from_json(const cJSON *json, ceilings *c) {
   c->peak = get_number(json, "peak_flops_per_second");
   c->likwid_peak = get_number(json, "likwid_peak_flops_per_second");
   const cJSON *levels = cJSON_GetObjectItem(json, "levels");
-  bool whole = is_rate(c->peak) && (!c->from_likwid || is_rate(c->likwid_peak)) &&
+  bool whole = is_rate(c->peak) && (c->likwid_peak == 0 || is_rate(c->likwid_peak)) &&
                cJSON_GetArraySize(levels) == c->level_count;
   for (int level = 0; level < c->level_count; level++) {
     for (int kind = READ; kind < STREAM_KINDS; kind++) {

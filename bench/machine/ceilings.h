@@ -20,7 +20,7 @@ typedef struct {
   char date[32];
   bool disturbed;      // by other work, while they were measured
   double peak;         // FLOPs per second
-  double likwid_peak;  // as likwid-bench gave it; `peak` is higher if our own probe was faster
+  double likwid_peak;  // as likwid-bench gave it, or 0; `peak` is higher if our probe was faster
   double call_seconds;
   int level_count;
   memory_level levels[CACHE_LEVELS + 1];  // nearest first; the last is memory

@@ -21,15 +21,26 @@ static const char *const kernels[CVK_ISA_COUNT][PEAK + 1] = {
     [CVK_AVX512] = {"load_avx512", "store_avx512", "copy_avx512", "peakflops_sp_avx512_fma"},
 };
 
+// What `likwid-bench -a` prints, after a newline: a line "NAME - what it does" for each kernel.
+static char kernel_list[1 << 16] = "\n";
+
 bool likwid_is_installed(void) {
-  char output[16];
-  return run_program((const char *[]){"likwid-bench", "-h", NULL}, output, sizeof output) !=
-         NOT_FOUND;
+  const char *const command[] = {"likwid-bench", "-a", NULL};
+  return run_program(command, kernel_list + 1, sizeof kernel_list - 1) != NOT_FOUND;
+}
+
+bool likwid_has_kernel(cvk_isa isa, probe_kind kind) {
+  return kernels[isa][kind] && strstr(kernel_list, label_of("\n%s ", kernels[isa][kind]).text);
+}
+
+bool likwid_has_any_kernel(cvk_isa isa) {
+  for (probe_kind kind = READ; kind <= PEAK; kind++)
+    if (likwid_has_kernel(isa, kind)) return true;
+  return FAIL("`likwid-bench -a` lists no kernel for %s", cvk_isa_label(isa));
 }
 
 double likwid_rate(probe p, double expected) {
   const char *kernel = kernels[p.isa][p.kind];
-  if (!kernel) return FAIL("it has no kernels for %s", cvk_isa_label(p.isa));
 
   // likwid lists the CPUs of a core one after the other, so a stride gives each thread a core.
   const cpu_list *cpus = allowed_cpus();

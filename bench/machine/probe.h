@@ -15,10 +15,14 @@ typedef struct {
 // Each returns FLOPs or bytes per second, or 0 on failure. A copy counts what it reads and writes.
 double probe_rate(probe p);
 
-// `expected` is roughly the result, and sets the length of the run.
+// For a kernel that likwid has. `expected` is roughly the result, and sets the length of the run.
 double likwid_rate(probe p, double expected);
 
+// The first also learns which kernels there are: that varies with the release and the CPU, and Arm
+// has none for copying.
 bool likwid_is_installed(void);
+bool likwid_has_kernel(cvk_isa isa, probe_kind kind);
+bool likwid_has_any_kernel(cvk_isa isa);  // or fails
 
 // The time of a call that does next to nothing: starting the threads, and a one-pixel convolution.
 double probe_call_seconds(cvk_isa isa);

@@ -12,10 +12,23 @@ pytestmark = pytest.mark.usefixtures("made_up_clock")
 
 # Faster than any machine, so that its figures stand.
 LIKWID_BENCH = """#!/bin/sh
+[ "$1" != -a ] || { for k in $KERNELS; do echo "$k - what it does"; done; exit; }
+case " $KERNELS " in *" $2 "*) ;; *) echo "Unknown test case $2"; exit 1 ;; esac
 echo "$*" >> "$0.log"
 case $2 in load*) rate=9000000 ;; store*) rate=8000000 ;; *) rate=7000000 ;; esac
 printf 'MFlops/s:\\t\\t50000000.00\\nMByte/s:\\t\\t%s.00\\n' $rate
 """
+
+KERNELS = [
+    f"{kind}_{isa}{fma}"
+    for isa in ["sse", "avx", "avx512", "neon"]
+    for kind, fma in [
+        ("load", ""),
+        ("store", ""),
+        ("copy", ""),
+        ("peakflops_sp", "_fma" * (isa != "sse")),
+    ]
+]
 
 # Runs the command with markers, and reports a megabyte and a half a thread for each region entered.
 LIKWID_PERFCTR = f"""#!{sys.executable}
@@ -31,7 +44,7 @@ with open(sys.argv[at + 1], "w") as out:
         half = starts.count(region) * 0.0015 / 2
         print(f"TABLE,Region {{region}},Group 1 Metric,L3,2,", file=out)
         print(f"Metric,HWThread 0,HWThread 1,,\\nL3 bandwidth [MBytes/s],5,5,,", file=out)
-        print(f"L3 data volume [GBytes],{{half}},{{half}},,", file=out)
+        print(f"{{os.environ['METRIC']}} [GBytes],{{half}},{{half}},,", file=out)
         print(f"TABLE,Region {{region}},Group 1 Metric STAT,L3,2,", file=out)
         print("L3 data volume [GBytes] STAT,9,9,9,9", file=out)
 sys.exit(status)
@@ -71,14 +84,16 @@ def test_without_likwid_the_probe_measures_and_says_so(convkit):
 
 def test_likwid_measures_for_the_isa_and_threads_in_use(own):
     log = write_program(own.folder / "bin/likwid-bench", LIKWID_BENCH).with_suffix(".log")
-    _, results = own.timed("bench", SMALL, "--strategy", "naive")
+    _, results = own.timed(
+        "bench", SMALL, "--strategy", "naive", env={"KERNELS": " ".join(KERNELS)}
+    )
     ceilings = results["context"]["ceilings"]
     assert (ceilings["source"], ceilings["peak_flops_per_second"]) == ("likwid-bench", 5e13)
     for level in ceilings["levels"]:
         rates = [level[f"{kind}bytes_per_second"] for kind in ["", "read_", "write_", "copy_"]]
         assert rates == [9e12, 9e12, 8e12, 7e12]
 
-    runs = [line.split() for line in log.read_text().splitlines() if line != "-h"]
+    runs = [line.split() for line in log.read_text().splitlines()]
     suffix = {"avx2": "avx", "portable": "sse"}.get(
         results["context"]["isa"], results["context"]["isa"]
     )
@@ -89,8 +104,30 @@ def test_likwid_measures_for_the_isa_and_threads_in_use(own):
     assert all(edges[i] < size < edges[i + 1] for i, size in enumerate(sizes))
 
 
-def test_a_likwid_that_fails_gives_way_to_the_probe(own):
-    write_program(own.folder / "bin/likwid-bench", "#!/bin/sh\necho Unsupported; exit 1\n")
+@pytest.mark.parametrize("lacking", [("copy",), ("copy", "peak")], ids=["copy", "copy_and_peak"])
+def test_the_probe_stands_in_for_just_the_kernels_that_likwid_lacks(own, lacking):
+    """As on Arm, where the peak's came with release 5.3. A longer name is another kernel."""
+    write_program(own.folder / "bin/likwid-bench", LIKWID_BENCH)
+    listed = [f"{name}_other" if name.startswith(lacking) else name for name in KERNELS]
+    own.environment = own.environment | {"KERNELS": " ".join(listed)}
+    done, results = own.timed("bench", SMALL, "--strategy", "naive")
+    assert "likwid-bench" not in done.stderr
+    ceilings = results["context"]["ceilings"]
+    assert ceilings["source"] == "likwid-bench"
+    assert ceilings.get("likwid_peak_flops_per_second") == (None if "peak" in lacking else 5e13)
+    for level in ceilings["levels"]:
+        assert level["read_bytes_per_second"] == 9e12
+        assert 0 < level["copy_bytes_per_second"] != 7e12
+
+    (own.folder / "bin/likwid-bench.log").unlink()
+    assert ("of likwid-bench's" in own("machine").stdout) == ("peak" not in lacking)
+    assert not (own.folder / "bin/likwid-bench.log").exists(), "the cache was not taken"
+
+
+@pytest.mark.parametrize("listed", [KERNELS, []], ids=["with_kernels", "without"])
+def test_a_likwid_that_fails_gives_way_to_the_probe(own, listed):
+    lines = "".join(f"echo {name} - what it does\n" for name in listed)
+    write_program(own.folder / "bin/likwid-bench", f"#!/bin/sh\n{lines}exit 1\n")
     done = own("machine")
     assert "likwid-bench cannot measure this machine" in done.stderr
     assert "by convkit's own probe" in done.stdout
@@ -177,9 +214,10 @@ def test_counters_say_why_they_cannot_count(own):
     assert "measured_traffic_bytes" not in medians(results)[0]
 
 
-def test_counters_put_measured_traffic_beside_the_modelled(own, preload):
+@pytest.mark.parametrize("metric", ["L3 data volume", "L2<->L3 data volume"], ids=["x86", "grace"])
+def test_counters_put_measured_traffic_beside_the_modelled(own, preload, metric):
     write_program(own.folder / "bin/likwid-perfctr", LIKWID_PERFCTR)
-    done, results = counted(own, env={"MARKERS": preload("logging_markers")})
+    done, results = counted(own, env={"MARKERS": preload("logging_markers"), "METRIC": metric})
     for entry in medians(results):
         assert entry["measured_traffic_bytes"] == pytest.approx(1.5e6)
     assert done.stdout.count("1.43 MiB") == len(medians(results))
