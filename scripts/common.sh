@@ -49,6 +49,7 @@ build() {
   logged "build-$1" ninja -C "$root/build/$1" "${@:2}"
 }
 
+source "$root/scripts/homebrew.sh"
 source "$root/scripts/packages.sh"
 source "$root/scripts/peers.sh"
 source "$root/scripts/study.sh"

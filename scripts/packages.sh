@@ -13,7 +13,8 @@ test_needs="libcmocka-dev zlib1g-dev python3-pytest"
 # The outside programs and files that the command is tested against. A test skips if its own is missing.
 test_extras="python3-onnx libonnx-testdata libblas-test libdnnl-dev chromium-headless-shell parallel valgrind libbenchmark-tools python3-scipy locales"
 
-has_header() { echo "#include <$1>" | ${CC:-cc} -E -x c - >/dev/null 2>&1; }
+# shellcheck disable=SC2086 # a list of words
+has_header() { echo "#include <$1>" | ${CC:-cc} ${CPPFLAGS:-} -E -x c - >/dev/null 2>&1; }
 has_library() { pkg-config --exists "$1" 2>/dev/null; }
 
 # Prints the first Python, 3.10 or later, that has all the named modules. Debian's packages serve
@@ -44,36 +45,16 @@ is_present() {
     zlib1g-dev) has_header zlib.h ;;
     libdnnl-dev) has_header dnnl.h ;;
     libopenblas-openmp-dev) ! is_debian && has_library openblas ;; # Debian has a pthreads one too
+    libomp-dev) [[ -f $homebrew/opt/libomp/include/omp.h ]] ;;
     likwid) has_command likwid-bench ;;
     python3) find_python >/dev/null ;;
     python3-matplotlib) find_python matplotlib >/dev/null ;;
-    python3-pytest) find_python matplotlib pytest >/dev/null ;;
-    python3-onnx) find_python matplotlib onnx >/dev/null ;;
+    python3-pytest | python3-onnx | python3-scipy) find_python matplotlib "${1#python3-}" >/dev/null ;;
     chromium-headless-shell) has_command "$1" || has_command chromium ;;
     python3-venv) find_python ensurepip >/dev/null ;;
     qemu-user) has_command qemu-aarch64 ;;
     *) has_command "$1" ;;
   esac || [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
-}
-
-# Homebrew's name for a need, or nothing if it has none.
-homebrew_name() {
-  case $1 in
-    gcc | g++ | libc6-dev | zlib1g-dev | likwid | dataset-fashion-mnist) ;;
-    python3-onnx | libonnx-testdata | libblas-test | libbenchmark-tools | chromium-headless-shell | valgrind | locales) ;;
-    ninja-build) echo ninja ;;
-    pkg-config) echo pkgconf ;;
-    libbenchmark-dev) echo google-benchmark ;;
-    libcjson-dev) echo cjson ;;
-    libcmocka-dev) echo cmocka ;;
-    libdnnl-dev) echo onednn ;;
-    libopenblas-openmp-dev) echo openblas ;;
-    python3-matplotlib) echo python-matplotlib ;;
-    python3-pytest) echo pytest ;;
-    python3 | python3-venv) echo python ;;
-    clang-*-14) echo llvm@14 ;;
-    *) echo "$1" ;;
-  esac
 }
 
 is_debian() { has_command apt-get && [[ $(uname -s) == Linux ]]; }
@@ -88,16 +69,10 @@ missing_among() {
 
 # Tells the user how to install some packages themselves.
 advise() {
-  local need formula formulae=
   if is_debian; then
     echo "    sudo apt-get install $1"
-  elif [[ $(uname -s) == Darwin ]]; then
-    for need in $1; do
-      formula=$(homebrew_name "$need")
-      formulae="$formulae${formula:+ $formula}"
-    done
-    case " $1 " in *" gcc "* | *" g++ "* | *" libc6-dev "*) echo "    xcode-select --install" ;; esac
-    [[ -z $formulae ]] || echo "    brew install$formulae"
+  elif is_macos; then
+    advise_on_macos "$1"
   else
     echo "    your system's packages for what Debian calls: $1"
   fi >&2

@@ -2,6 +2,7 @@
 #
 # A distribution's peers may be years old, which flatters us, so conda-forge's are preferred.
 # Both must be OpenMP builds: a second thread pool spins, and slows whoever runs next.
+# On macOS conda's would load a second copy of OpenMP's runtime beside Homebrew's, which aborts.
 
 conda_peers=('onednn>=3.7=omp*' 'openblas>=0.3.30=openmp*')
 
@@ -30,7 +31,7 @@ fetch_peers() {
 peers_prefix() {
   case ${CONVKIT_PEERS:-} in
     system) ;;
-    '') if fetch_peers "$cache/peers"; then echo "$cache/peers"; fi ;;
+    '') if ! is_macos && fetch_peers "$cache/peers"; then echo "$cache/peers"; fi ;;
     *)
       [[ -d $CONVKIT_PEERS/include ]] ||
         die 2 "CONVKIT_PEERS ($CONVKIT_PEERS) must be \"system\" or a prefix with an include folder"
@@ -46,7 +47,7 @@ configure_with_cli() {
   prefix=$(peers_prefix) || exit
   [[ $prefix ]] || extras="libopenblas-openmp-dev libdnnl-dev"
   [[ $(uname -s) != Linux ]] || extras="$extras likwid"
-  require "$cli_needs $2" "$extras"
+  require "$cli_needs $2" "$openmp_extras $extras"
   find_python matplotlib >/dev/null ||
     die 1 "${CONVKIT_PYTHON:-python3} is not a Python 3.10 or later with matplotlib; see CONVKIT_PYTHON"
   # Where Debian's pthreads OpenBLAS is installed too, it is the one that pkg-config would find.

@@ -8,7 +8,7 @@ run_train() {
   if [[ $data ]] && ! is_debian; then
     die 2 "$data is a Debian package; download Fashion-MNIST's four files and pass --data FOLDER"
   fi
-  require "$library_needs pkg-config zlib1g-dev $data"
+  require "$library_needs pkg-config zlib1g-dev $data" "$openmp_extras"
   configure train -Dautograd=enabled -Dcli=disabled -Dtests=disabled
   build train lessons/train/convkit-train
   exec "$root/build/train/lessons/train/convkit-train" "$@"

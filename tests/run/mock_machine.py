@@ -43,10 +43,14 @@ MOCKS = {
           touch "$MACHINE/installed/$package"
           [[ ! -d $MACHINE/archive/$package ]] || cp "$MACHINE/archive/$package"/* "$MACHINE/bin"
         done""",
-    "cc": "read -r line; [[ $line == *stdio.h* && -f $MACHINE/installed/libc6-dev ]]",
+    "brew": 'echo "$MACHINE/homebrew"',
+    "cc": """
+        read -r line; header=${line#*<}; header=${header%>}
+        for word in "$@"; do [[ $word != -I* || ! -f ${word#-I}/$header ]] || exit 0; done
+        [[ $header == stdio.h && -f $MACHINE/installed/libc6-dev ]]""",
     "c++": "",
     "likwid-bench": "",
-    "pkg-config": "[[ -f $MACHINE/installed/lib${2#lib}-dev ]]",
+    "pkg-config": "[[ -f $MACHINE/installed/lib${2#lib}-dev || -f ${PKG_CONFIG_PATH##*:}/$2.pc ]]",
     "python": """
         case $2 in
           venv) mkdir -p "${!#}/bin"; cp "$0" "${!#}/bin/python"; exit ;;
@@ -57,6 +61,7 @@ MOCKS = {
     "micromamba": 'mkdir -p "$4/include"; [[ -z $CONDA_FAILS ]]',
     "meson": """
         [[ $1 != test ]] || exit "${MESON_TEST_STATUS:-0}"
+        echo "$CPPFLAGS $LDFLAGS $PKG_CONFIG_PATH" >"$MACHINE/searched"
         mkdir -p "$2/cli" "$2/lessons/train" "$2/meson-logs"
         touch "$2/meson-logs/testlog.junit.xml"
         cp "$MACHINE/archive/convkit" "$2/cli"

@@ -96,8 +96,39 @@ def test_macos_is_told_homebrews_names(tmp_path):
     result = Machine(tmp_path, tools=()).run(SYSTEM="Darwin", USER_ID="501")
     assert result.returncode == 1
     assert "xcode-select --install" in result.stderr
-    formulae = "meson ninja pkgconf google-benchmark cjson python-matplotlib openblas onednn"
+    formulae = "meson ninja pkgconf google-benchmark cjson python libomp openblas onednn"
     assert f"brew install {formulae}\n" in result.stderr
+    assert "/bin/activate\n    pip install matplotlib\n" in result.stderr
+
+
+def test_on_macos_pytest_joins_matplotlib_in_an_environment(tmp_path):
+    machine = Machine(tmp_path, STUDY_PACKAGES - PEERS, tools=())
+    result = machine.run("test", SYSTEM="Darwin", USER_ID="501")
+    assert result.returncode == 1
+    assert "brew install cmocka python libomp openblas onednn\n" in result.stderr
+    assert "pip install matplotlib pytest\n" in result.stderr
+
+
+def test_macos_is_told_what_homebrew_lacks(tmp_path):
+    result = Machine(tmp_path, tools=()).run("lint", SYSTEM="Darwin", USER_ID="501")
+    assert "brew install git shellcheck python\n" in result.stderr
+    assert "not from Homebrew, what Debian calls: clang-format-14 clang-tidy-14" in result.stderr
+
+
+def test_what_homebrew_installed_is_found_where_it_keeps_it(tmp_path):
+    machine = Machine(tmp_path, STUDY_PACKAGES - PEERS, tools=("brew", "micromamba"))
+    prefix = tmp_path / "homebrew"
+    kept = ["include/dnnl.h", "opt/libomp/include/omp.h", "opt/openblas/lib/pkgconfig/openblas.pc"]
+    for name in kept:
+        (prefix / name).parent.mkdir(parents=True)
+        (prefix / name).touch()
+    result = machine.run(SYSTEM="Darwin", USER_ID="501")
+    assert result.returncode == 0
+    assert "brew install" not in result.stderr
+    assert machine.calls("micromamba") == []
+    searched = set((tmp_path / "searched").read_text().replace(":", " ").split())
+    wanted = {f"-I{prefix}/include", f"-L{prefix}/lib", f"{prefix}/opt/openblas/lib/pkgconfig"}
+    assert searched >= wanted
 
 
 def test_another_linux_is_told_debians_names(tmp_path):
