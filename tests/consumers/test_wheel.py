@@ -1,7 +1,7 @@
 """From an sdist to wheels, and from those into a fresh virtual environment.
 
-One build folder makes both wheels, without optimisation: first with a C compiler alone, and then
-with all that the command needs.
+One build folder makes the wheels, without optimisation: first with a C compiler alone, then with
+all that the command needs, and last with a Python that says that it is free-threaded.
 """
 
 import os
@@ -21,6 +21,7 @@ PIP_SETTINGS = {
 }
 BUILD = "python -m build --no-isolation --skip-dependency-check"
 WHEEL = f"{BUILD} --wheel -Cbuild-dir=../build -Csetup-args=-Dbuildtype=plain convkit-*/"
+POSE_AS_FREE_THREADED = 'import sysconfig; sysconfig.get_config_vars()["Py_GIL_DISABLED"] = 1'
 
 
 def environment(name):
@@ -33,6 +34,7 @@ def packager(tmp_path_factory, repository):
     packager = Stranger(tmp_path_factory.mktemp("packager"))
     needs = tomllib.loads((ROOT / "pyproject.toml").read_text())["build-system"]["requires"]
     packager.write("needs.txt", "\n".join([*needs, "build", "ninja", "patchelf"]))
+    packager.write("sitecustomize.py", POSE_AS_FREE_THREADED)
     only_c = packager.home / "only_c"
     only_c.mkdir()
     for program in ("cc", "as", "ld", "ar", "rm"):
@@ -45,6 +47,7 @@ def packager(tmp_path_factory, repository):
         tar xf convkit-*.tar.gz; rm -rf checkout
         PATH=$VIRTUAL_ENV/bin:{only_c} {WHEEL} -o bare
         {WHEEL} -o full
+        PYTHONPATH=$PWD {WHEEL} -o free
         rm -rf convkit-* build
         {environment("bare/venv")} bare/*.whl
         {environment("full/venv")} "$(echo full/*.whl)[plots]" """,
@@ -91,6 +94,12 @@ def test_the_wheel_names_its_platform_and_needs_only_numpy(packager):
     (library,) = packager.project.glob("bare/venv/lib/*/site-packages/convkit/*.so")
     needed = {name.split(".")[0] for name in packager.libraries_of(library)}
     assert needed <= {"libc", "libm", "libgomp", "ld-linux-x86-64", "ld-linux-aarch64"}
+
+
+def test_a_free_threaded_python_gets_a_wheel_of_its_own(packager):
+    wheel = wheel_of(packager, "free")
+    assert "abi3" not in wheel.filename.rpartition("/")[2]
+    assert contents(wheel) >= PACKAGE
 
 
 def test_the_installed_package_convolves(packager):
