@@ -7,6 +7,7 @@
 
 #include "bench/entries.h"
 #include "bench/support/files.h"
+#include "bench/support/seal.h"
 
 enum { FORMAT_VERSION = 1 };
 
@@ -141,6 +142,7 @@ static cJSON *context_to_json(const study *s) {
   char *command = quote_command(s->arguments);
   put_string(context, "format", "convkit-results");
   put_number(context, "format_version", FORMAT_VERSION);
+  put_string(context, "seal", BLANK_SEAL("results"));
   put_string(context, "convkit_version", cvk_version());
   put_string(context, "command", command);
   free(command);

@@ -1,10 +1,10 @@
 #include "bench/tidy.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "bench/readers/csv.h"
 #include "bench/support/files.h"
+#include "bench/support/seal.h"
 
 // clang-format off
 #define CONDITIONS \
@@ -53,26 +53,32 @@ static void write_cell(FILE *stream, const char *column, const cJSON *row) {
   }
 }
 
-bool write_tidy_table(const char *path, const char *const *columns, size_t count,
-                      const cJSON *rows) {
-  char *text = NULL;
-  size_t size = 0;
-  FILE *stream = open_memstream(&text, &size);
-  if (!stream) return FAIL("not enough memory to write %s", path);
-  for (size_t i = 0; i < count; i++)
-    fprintf(stream, "%.*s%c", (int)strcspn(columns[i], "="), columns[i],
-            i + 1 < count ? ',' : '\n');
-  for (const cJSON *row = rows->child; row; row = row->next) {
-    for (size_t i = 0; i < count; i++) {
-      write_cell(stream, columns[i], row);
-      fputc(i + 1 < count ? ',' : '\n', stream);
+typedef struct {
+  const char *const *columns;
+  size_t count;
+  const cJSON *rows;
+  const char *blank_seal;
+} tidy_table;
+
+static bool print_table(FILE *stream, const void *state) {
+  const tidy_table *t = state;
+  const cJSON *first = t->rows->child;
+  for (size_t i = 0; i < t->count; i++)
+    fprintf(stream, "%s%.*s", i ? "," : "", (int)strcspn(t->columns[i], "="), t->columns[i]);
+  fputs(first ? ",seal\n" : "\n", stream);  // without rows, the header alone marks it as ours
+  for (const cJSON *row = first; row; row = row->next) {
+    for (size_t i = 0; i < t->count; i++) {
+      write_cell(stream, t->columns[i], row);
+      fputc(',', stream);
     }
+    fprintf(stream, "%s\n", row == first ? t->blank_seal : "");
   }
-  const bool whole = !ferror(stream);
-  const bool written = fclose(stream) == 0 && whole ? write_file(path, text)
-                                                    : FAIL("not enough memory to write %s", path);
-  free(text);
-  return written;
+  return !ferror(stream);
+}
+
+bool write_tidy_table(const char *path, const char *const *columns, size_t count, const cJSON *rows,
+                      const char *blank_seal) {
+  return write_file_with(path, print_table, &(tidy_table){columns, count, rows, blank_seal});
 }
 
 bool write_tidy_csv(const char *path, const cJSON *results) {
@@ -82,9 +88,10 @@ bool write_tidy_csv(const char *path, const cJSON *results) {
         cJSON_HasObjectItem(entry, "error_occurred"))
       cJSON_AddItemReferenceToArray(rows, entry);
   }
-  const bool written = equal(get_string(cJSON_GetObjectItem(results, "context"), "pass"), "gemm")
-                           ? write_tidy_table(path, GEMM_COLUMNS, COUNT_OF(GEMM_COLUMNS), rows)
-                           : write_tidy_table(path, CONV_COLUMNS, COUNT_OF(CONV_COLUMNS), rows);
+  const bool is_gemm = equal(get_string(cJSON_GetObjectItem(results, "context"), "pass"), "gemm");
+  const bool written = write_tidy_table(path, is_gemm ? GEMM_COLUMNS : CONV_COLUMNS,
+                                        is_gemm ? COUNT_OF(GEMM_COLUMNS) : COUNT_OF(CONV_COLUMNS),
+                                        rows, BLANK_SEAL("table"));
   cJSON_Delete(rows);
   return written;
 }

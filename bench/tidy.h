@@ -5,9 +5,10 @@
 #include "bench/json.h"
 
 // `rows` is a list of objects. A column is the name of a field, or "heading=field", or
-// "heading=field.part". A missing field gives an empty cell.
-bool write_tidy_table(const char *path, const char *const *columns, size_t count,
-                      const cJSON *rows);
+// "heading=field.part". A missing field gives an empty cell. A last column holds `blank_seal`, in
+// the first row.
+bool write_tidy_table(const char *path, const char *const *columns, size_t count, const cJSON *rows,
+                      const char *blank_seal);
 
 // A row for each contestant on each layer, from a document as study_to_json() makes it.
 bool write_tidy_csv(const char *path, const cJSON *results);

@@ -1,10 +1,10 @@
 #include "cli/child.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "bench/support/files.h"
 #include "bench/support/memory.h"
 #include "bench/support/process.h"
 
@@ -13,13 +13,8 @@ static const char RESULTS_VARIABLE[] = "CONVKIT_CHILD_RESULTS";
 const char *child_results_path(void) { return getenv(RESULTS_VARIABLE); }
 
 bool open_child(const options *o, child *c) {
-  const char *temporary = getenv("TMPDIR");
-  c->folder = format_new("%s/convkit-XXXXXX", temporary && *temporary ? temporary : "/tmp");
-  if (!mkdtemp(c->folder)) {
-    set_failure("cannot make %s: %s", c->folder, strerror(errno));
-    free(c->folder);
-    return false;
-  }
+  c->folder = make_temporary_folder();
+  if (!c->folder) return false;
   char *path = format_new("%s/results.json", c->folder);
   setenv(RESULTS_VARIABLE, path, 1);
   free(path);

@@ -31,6 +31,8 @@ typedef enum {
   OPTION_QUICK = 1 << 20,
   OPTION_MARKDOWN = 1 << 21,
   OPTION_DRIVER = 1 << 22,
+  OPTION_KEEP = 1 << 23,
+  OPTION_CHECK = 1 << 24,
 
   CPU_OPTIONS = OPTION_THREADS | OPTION_ISA,
   SOURCE_OPTIONS = OPTION_INPUT_SHAPE | OPTION_DRIVER | OPTION_BATCH,
@@ -56,14 +58,14 @@ typedef struct {
   cache_mode cache;
   sweep sweep;
   shard shard;
-  const char *strategies, *driver, *json, *csv, *report, *output;  // NULL if not given
-  int64_t batch;                                                   // -1 keeps each layer's own
+  const char *strategies, *driver, *csv, *report, *output, *check;  // NULL if not given
+  int64_t batch;                                                    // -1 keeps each layer's own
   int threads;
   cvk_isa isa;
   int repetitions;
   double min_time;
   double threshold;  // in per cent
-  value_list input_shapes, plugins;
+  value_list input_shapes, plugins, jsons, kept;
 } options;
 
 typedef struct {
@@ -88,5 +90,8 @@ source_request requested_sources(const options *o);
 
 void print_help(const command *c);
 
+// What `convkit report --check` does. It passes if there is no Python to draw with.
+bool may_draw_report(const char *folder, bench_pass pass);
+
 // What `convkit report` does. Returns an exit status.
-int draw_report(const char *const *files, size_t count, const char *folder);
+int draw_report(const char *file, const char *folder);

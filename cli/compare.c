@@ -4,6 +4,8 @@
 
 #include "bench/comparison.h"
 #include "bench/support/files.h"
+#include "bench/support/ownership.h"
+#include "bench/support/seal.h"
 #include "bench/tidy.h"
 #include "cli/command.h"
 
@@ -196,7 +198,8 @@ static bool save_findings(const char *path, const comparison *c) {
     put_number(row, "ratio_low", f->change.low);
     put_number(row, "ratio_high", f->change.high);
   }
-  const bool written = write_tidy_table(path, columns, COUNT_OF(columns), rows);
+  const bool written =
+      write_tidy_table(path, columns, COUNT_OF(columns), rows, BLANK_SEAL("comparison"));
   cJSON_Delete(rows);
   return written;
 }
@@ -224,7 +227,7 @@ static bool check_options(const options *o) {
   for (size_t i = 0; o->csv && i < 2; i++)
     if (is_same_file(o->csv, o->operands[i]))
       return FAIL("--csv (%s) would overwrite the results", o->csv);
-  return !o->csv || can_write_file(o->csv) || FAIL_AT("--csv");
+  return !o->csv || may_write_named(o->csv, "comparison") || FAIL_AT("--csv");
 }
 
 static bool have_one_pass(const saved_run *a, const saved_run *b) {

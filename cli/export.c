@@ -1,16 +1,17 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "bench/support/files.h"
+#include "bench/support/ownership.h"
+#include "bench/support/seal.h"
 #include "bench/support/text.h"
 #include "cli/shipped.h"
 #include "cli/tuning.h"
 #include "core/identity.h"
 
-// Every file but the licence starts so, which tells it from one of the user's own.
-static const char MARK[] = "// Written by `convkit export`, which will replace it.\n";
+// Every file but the licence starts so.
+static const char FIRST_LINE[] = "// Written by `convkit export`. " BLANK_SEAL("export") "\n";
 
 typedef struct {
   const options *o;
@@ -99,7 +100,7 @@ typedef struct {
   const char *name;
   const char *text;  // or NULL, and it is printed
   void (*print)(FILE *file, const findings *f);
-  bool is_marked;
+  bool is_sealed;
 } exported_file;
 
 static const exported_file files[] = {
@@ -108,14 +109,12 @@ static const exported_file files[] = {
     {"example.c", shipped_example, NULL, true}, {"LICENSE", shipped_licence, NULL, false},
 };
 
-// The folder may be the user's own project, with a LICENSE or an example.c of its own.
-static bool may_replace(const char *path, const exported_file *file) {
-  if (access(path, F_OK) != 0) return true;
-  char *old = read_file(path, NULL);
-  const bool is_ours = old && (file->is_marked ? starts_with(old, MARK) : equal(old, file->text));
+// The licence has no seal, but replacing it by the same text loses nothing.
+static bool is_same_text(const char *path, const exported_file *file) {
+  char *old = file->is_sealed || is_vacant(path) ? NULL : read_file(path, NULL);
+  const bool same = old && equal(old, file->text) && can_write_file(path);
   free(old);
-  return is_ours ||
-         FAIL("%s was not written by convkit export; move it, or name another folder", path);
+  return same;
 }
 
 static bool can_save(const options *o) {
@@ -123,7 +122,7 @@ static bool can_save(const options *o) {
   bool can = make_folder(o->output);
   for (size_t i = 0; can && i < COUNT_OF(files); i++) {
     char *path = format_new("%s/%s", o->output, files[i].name);
-    can = can_write_file(path) && may_replace(path, &files[i]);
+    can = is_same_text(path, &files[i]) || may_write(path, "export");
     free(path);
   }
   return can;
@@ -136,7 +135,7 @@ typedef struct {
 
 static bool print_file(FILE *stream, const void *state) {
   const file_job *job = state;
-  if (job->file->is_marked) fputs(MARK, stream);
+  if (job->file->is_sealed) fputs(FIRST_LINE, stream);
   if (job->file->text)
     fputs(job->file->text, stream);
   else
@@ -151,7 +150,9 @@ static bool save(const options *o, const tuned_network *n) {
     jobs[i] = (file_job){&files[i], {o, n}};
     all[i] = (file_to_write){format_new("%s/%s", o->output, files[i].name), print_file, &jobs[i]};
   }
-  const bool saved = write_files(all, COUNT_OF(all));
+  const int lock = lock_folder(o->output);
+  const bool saved = can_save(o) && write_files(all, COUNT_OF(all));  // tuning takes a while
+  unlock_folder(lock);
   for (size_t i = 0; i < COUNT_OF(all); i++) free((char *)all[i].path);
   if (saved)
     printf("Wrote %s. To try it, in that folder:\n  cc -O2 -fopenmp *.c -lm && ./a.out\n",

@@ -2,23 +2,20 @@
 // up.
 #include "lessons/lesson.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "bench/machine/conditions.h"
 #include "bench/support/files.h"
-#include "bench/support/memory.h"
 #include "bench/support/process.h"
 #include "bench/support/python.h"
 #include "cli/session.h"
 
 typedef struct {
   char *python, *package;
-  char *folder;  // for the findings; a temporary one without -o
-  char **files;  // those to write up
-  size_t count;
+  char *folder;     // a temporary one, in which the findings gather
+  word_list files;  // those to write up
 } write_up;
 
 static bool is_findings_file(const char *operand) {
@@ -54,30 +51,19 @@ static bool check_request(const options *o) {
          FAIL("saved findings are not measured again, so --threads, --isa and --quick do nothing");
 }
 
-static bool open_folder(const options *o, write_up *w) {
-  if (o->output) {
-    w->folder = format_new("%s", o->output);
-    return make_folder(w->folder);
-  }
-  const char *temporary = getenv("TMPDIR");
-  w->folder = format_new("%s/convkit-XXXXXX", temporary && *temporary ? temporary : "/tmp");
-  return mkdtemp(w->folder) || FAIL("cannot make %s: %s", w->folder, strerror(errno));
-}
-
 static bool save_lesson(const listed_lesson *which, const study *s, lab *l, write_up *w) {
   char *path = format_new("%s/%s.json", w->folder, which->name);
   const double start = seconds_now();
-  cJSON *findings = can_write_file(path) ? run_lesson(which, s, l) : NULL;
+  cJSON *findings = run_lesson(which, s, l);
   const bool saved = findings && write_json(path, findings);
   cJSON_Delete(findings);
   clear_progress();
-  if (!saved) {
-    free(path);
-    return false;
+  if (saved) {
+    fprintf(stderr, "%s: %.0f s\n", l->title.text, seconds_now() - start);
+    add_word(&w->files, "%s", path);
   }
-  fprintf(stderr, "%s: %.0f s\n", l->title.text, seconds_now() - start);
-  w->files[w->count++] = path;
-  return true;
+  free(path);
+  return saved;
 }
 
 static int run_experiments(const options *o, write_up *w) {
@@ -93,58 +79,71 @@ static int run_experiments(const options *o, write_up *w) {
   lab l = {o->threads, o->isa, .quick = o->given & OPTION_QUICK, .ceilings = &s.ceilings};
   for (const listed_lesson *which = all_lessons; which < all_lessons + lesson_count; which++) {
     if (!is_wanted(o, which->name)) continue;
-    l.title = label_of("[%zu/%zu] %s", w->count + 1, wanted, which->name);
+    l.title = label_of("[%zu/%zu] %s", w->files.count + 1, wanted, which->name);
     if (!l.quick) update_peak(&s.ceilings);
     if (save_lesson(which, &s, &l, w)) continue;
-    if (interruption()) notice("interrupted, with %zu of %zu lessons done", w->count, wanted);
+    if (interruption()) notice("interrupted, with %zu of %zu lessons done", w->files.count, wanted);
     return failure_status();
   }
   return l.wrong > 0 ? EXIT_WRONG : EXIT_OK;
 }
 
-static int run_writer(const options *o, const write_up *w) {
-  const char **line = allocate(w->count + 6, sizeof *line), **next = line;
-  char *output = o->output ? format_new("--output=%s", o->output) : NULL;
-  *next++ = w->python;
-  *next++ = w->package;
-  if (output) *next++ = output;
-  if (o->given & OPTION_MARKDOWN) *next++ = "--markdown";
-  *next++ = "--";
-  memcpy(next, w->files, w->count * sizeof *line);
-  run_on(allowed_cpus());  // it draws on every core
-  const int status = run_program(line, NULL, 0);
-  free(line);
-  free(output);
+// `mode` is one of the writer's options, or NULL. Returns an exit status.
+static int run_writer(const options *o, const write_up *w, const char *mode,
+                      const word_list *files) {
+  word_list line = {0};
+  add_word(&line, "%s", w->python);
+  add_word(&line, "%s", w->package);
+  if (o->output) add_word(&line, "--output=%s", o->output);
+  if (o->given & OPTION_MARKDOWN) add_word(&line, "--markdown");
+  if (mode) add_word(&line, "%s", mode);
+  add_word(&line, "--");
+  for (size_t i = 0; i < files->count; i++) add_word(&line, "%s", files->words[i]);
+  const int status = run_program((const char *const *)line.words, NULL, 0);
+  word_list_destroy(&line);
   if (status == EXIT_OK || status > EXIT_SIGNAL) return status;
   set_failure("the lessons were not written up");
   return EXIT_BAD_INPUT;
 }
 
+static int check_folder(const options *o, const write_up *w) {
+  word_list names = {0};
+  for (size_t i = 0; i < lesson_count; i++)
+    if (is_wanted(o, all_lessons[i].name)) add_word(&names, "%s.json", all_lessons[i].name);
+  const int status = run_writer(o, w, "--check", &names);
+  word_list_destroy(&names);
+  return status;
+}
+
 // Lessons that were finished before a failure or an interruption are still written up.
 static int teach(const options *o, write_up *w) {
-  if (is_findings_file(o->operands[0])) {
-    while (w->count < o->operand_count) {
-      w->files[w->count] = format_new("%s", o->operands[w->count]);
-      w->count++;
-    }
-    return run_writer(o, w);
+  const int checked = o->output ? check_folder(o, w) : EXIT_OK;
+  if (checked != EXIT_OK) return checked;
+  w->folder = make_temporary_folder();
+  if (!w->folder) return EXIT_BAD_INPUT;
+  const int status = run_experiments(o, w);
+  const char *mode = status > EXIT_WRONG || interruption() ? "--keep-partial" : "--keep";
+  const int written = w->files.count > 0 ? run_writer(o, w, mode, &w->files) : EXIT_OK;
+  if (o->output && written != EXIT_OK) {
+    fprintf(stderr, "convkit: the findings are saved in %s\n", w->folder);
+  } else {
+    for (size_t i = 0; i < w->files.count; i++) unlink(w->files.words[i]);
+    rmdir(w->folder);
   }
-  if (!open_folder(o, w)) return EXIT_BAD_INPUT;
-  const int status = run_experiments(o, w), written = w->count > 0 ? run_writer(o, w) : EXIT_OK;
-  for (size_t i = 0; !o->output && i < w->count; i++) unlink(w->files[i]);
-  if (!o->output) rmdir(w->folder);
   return status == EXIT_OK ? written : status;
 }
 
 static int run(const options *o) {
   if (!check_request(o)) return EXIT_BAD_INPUT;
-  if (!is_findings_file(o->operands[0])) take_the_cpu(o);
-  write_up w = {.package = find_python_package("convkit_lessons"),
-                .files = allocate(lesson_count + o->operand_count, sizeof(char *))};
+  const bool measures = !is_findings_file(o->operands[0]);
+  if (measures) take_the_cpu(o);
+  write_up w = {.package = find_python_package("convkit_lessons")};
   w.python = w.package ? find_python("matplotlib", "the lessons need") : NULL;
-  const int status = w.python ? teach(o, &w) : EXIT_BAD_INPUT;
-  for (size_t i = 0; i < w.count; i++) free(w.files[i]);
-  free(w.files);
+  for (size_t i = 0; !measures && i < o->operand_count; i++)
+    add_word(&w.files, "%s", o->operands[i]);
+  int status = EXIT_BAD_INPUT;
+  if (w.python) status = measures ? teach(o, &w) : run_writer(o, &w, NULL, &w.files);
+  word_list_destroy(&w.files);
   free(w.folder);
   free(w.package);
   free(w.python);

@@ -36,7 +36,8 @@ static const option all_options[] = {
     {OPTION_SWEEP, "--sweep", "FIELD=VALUES",
      "repeat for each value: in=16..512, in,out=8..64:8, threads=1,2, isa=avx2,avx512"},
     {OPTION_SHARD, "--shard", "I/N", "only the I-th of N parts of the layers, counting from 1"},
-    {OPTION_JSON, "--json", "FILE", "save the results, in Google Benchmark's format"},
+    {OPTION_JSON, "--json", "FILE",
+     "save the results, in Google Benchmark's format; may be repeated"},
     {OPTION_CSV, "--csv", "FILE", "save a table with a row for each layer and contestant"},
     {OPTION_REPORT, "--report", "DIR", "save DIR/results.json, and draw DIR/index.html"},
     {OPTION_REPETITIONS, "--repetitions", "N",
@@ -52,6 +53,9 @@ static const option all_options[] = {
      "tiny sizes, to see that everything runs; the times mean nothing"},
     {OPTION_MARKDOWN, "--markdown", NULL,
      "write DIR/README.md and a page for each lesson, not HTML"},
+    {OPTION_KEEP, "--keep", "FILE", "put a copy of FILE in DIR, with the report; may be repeated"},
+    {OPTION_CHECK, "--check", "PASSES",
+     "write nothing, but see whether DIR could take a report on these, such as forward,gemm"},
     {OPTION_OUTPUT, "-o", "DIR", "the folder to write to; also --output"},
 };
 
@@ -118,6 +122,10 @@ static bool set_option(const option *which, const char *value, options *o) {
       return add_value(which->name, value, &o->input_shapes);
     case OPTION_PLUGIN:
       return add_value(which->name, value, &o->plugins);
+    case OPTION_JSON:
+      return add_value(which->name, value, &o->jsons);
+    case OPTION_KEEP:
+      return add_value(which->name, value, &o->kept);
     case OPTION_ISA:
       return parse_isa(value, &o->isa) || FAIL_AT("--isa");
     default:
@@ -125,9 +133,9 @@ static bool set_option(const option *which, const char *value, options *o) {
   }
   if (which->id == OPTION_STRATEGY) o->strategies = value;
   if (which->id == OPTION_DRIVER) o->driver = value;
-  if (which->id == OPTION_JSON) o->json = value;
   if (which->id == OPTION_CSV) o->csv = value;
   if (which->id == OPTION_REPORT) o->report = value;
+  if (which->id == OPTION_CHECK) o->check = value;
   if (which->id == OPTION_OUTPUT) o->output = value;
   o->counters |= which->id == OPTION_COUNTERS;
   o->absolute |= which->id == OPTION_ABSOLUTE;
@@ -149,7 +157,7 @@ static bool read_option(const command *c, const char *const **word, options *o) 
   const option *which = find_option(c, **word);
   if (!which)
     return FAIL("%s has no option %.60s; see convkit %s --help", c->name, **word, c->name);
-  if (o->given & which->id & ~(OPTION_INPUT_SHAPE | OPTION_PLUGIN))
+  if (o->given & which->id & ~(OPTION_INPUT_SHAPE | OPTION_PLUGIN | OPTION_JSON | OPTION_KEEP))
     return FAIL("%s is given twice", which->name);
   o->given |= which->id;
   const char *equals = strchr(**word, '=');

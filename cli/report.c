@@ -1,41 +1,56 @@
 // The plots are a Python package, and this runs it.
 #include <stdlib.h>
-#include <string.h>
 
-#include "bench/support/memory.h"
 #include "bench/support/process.h"
 #include "bench/support/python.h"
 #include "bench/support/text.h"
 #include "cli/command.h"
 
-static int run_plots(const char *python, const char *plots, const char *const *files, size_t count,
-                     const char *folder) {
-  char *output = format_new("--output=%s", folder);
-  const char *const prefix[] = {python, plots, output, "--"};
-  const char **line = allocate(COUNT_OF(prefix) + count + 1, sizeof *line);
-  memcpy(line, prefix, sizeof prefix);
-  memcpy(line + COUNT_OF(prefix), files, count * sizeof *line);
-  const int status = run_program(line, NULL, 0);
-  free(line);
-  free(output);
+static int run_plots(const char *python, const char *plots, const options *o) {
+  word_list line = {0};
+  add_word(&line, "%s", python);
+  add_word(&line, "%s", plots);
+  add_word(&line, "--output=%s", o->output);
+  for (size_t i = 0; i < o->kept.count; i++) add_word(&line, "--keep=%s", o->kept.values[i]);
+  if (o->check) add_word(&line, "--check=%s", o->check);
+  if (o->operand_count > 0) add_word(&line, "--");
+  for (size_t i = 0; i < o->operand_count; i++) add_word(&line, "%s", o->operands[i]);
+  const int status = run_program((const char *const *)line.words, NULL, 0);
+  word_list_destroy(&line);
   if (status == EXIT_OK || status > EXIT_SIGNAL) return status;
-  set_failure("no report was written to %s", folder);
+  set_failure("no report was written to %s", o->output);
   return EXIT_BAD_INPUT;
 }
 
-int draw_report(const char *const *files, size_t count, const char *folder) {
+static int find_and_run_plots(const options *o, int status_if_missing) {
   char *plots = find_python_package("convkit_plots");
   char *python = plots ? find_python("matplotlib", "the plots need") : NULL;
-  const int status = python ? run_plots(python, plots, files, count, folder) : EXIT_BAD_INPUT;
+  const int status = python ? run_plots(python, plots, o) : status_if_missing;
   free(plots);
   free(python);
   return status;
 }
 
+bool may_draw_report(const char *folder, bench_pass pass) {
+  return find_and_run_plots(&(options){.output = folder, .check = pass_name(pass)}, EXIT_OK) ==
+         EXIT_OK;
+}
+
+int draw_report(const char *file, const char *folder) {
+  return find_and_run_plots(&(options){.operands = &file, .operand_count = 1, .output = folder},
+                            EXIT_BAD_INPUT);
+}
+
+static bool check_request(const options *o) {
+  if (!o->check && o->operand_count == 0)
+    return FAIL("report needs %s, as in: %s", report_command.operands, report_command.example);
+  if (o->check && o->operand_count > 0)
+    return FAIL("--check looks only at the folder, so it takes no FILE");
+  return o->output || FAIL("report needs a folder to write to: -o DIR");
+}
+
 static int run(const options *o) {
-  if (o->output) return draw_report(o->operands, o->operand_count, o->output);
-  set_failure("report needs a folder to write to: -o DIR");
-  return EXIT_BAD_INPUT;
+  return check_request(o) ? find_and_run_plots(o, EXIT_BAD_INPUT) : EXIT_BAD_INPUT;
 }
 
 const command report_command = {
@@ -48,7 +63,6 @@ const command report_command = {
         "merged. It needs Python with "
         "matplotlib: $CONVKIT_PYTHON, or else the first python3 on the PATH that has it.",
     .example = "convkit report resnet18.json gemm.json -o results",
-    .needs_operands = true,
-    .options = OPTION_OUTPUT,
+    .options = OPTION_OUTPUT | OPTION_KEEP | OPTION_CHECK,
     .run = run,
 };

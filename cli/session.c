@@ -193,7 +193,7 @@ int run_session(const options *o, bool timed) {
     return finish(o, NULL, results, status);
   }
   study s = {.arguments = o->arguments};
-  if (plan_study(o, timed, &s)) status = run_study(o, &s);
+  status = plan_study(o, timed, &s) ? run_study(o, &s) : failure_status();
   // A run that found nothing must not replace the results of one that did.
   if (timed && (status == EXIT_OK || count_verdicts(&s, RIGHT) + count_verdicts(&s, WRONG) > 0))
     results = summarise_study(&s);

@@ -1,40 +1,77 @@
 #include <stdlib.h>
+#include <string.h>
 
 #include "bench/support/files.h"
 #include "bench/support/memory.h"
+#include "bench/support/ownership.h"
 #include "bench/support/text.h"
 #include "cli/tuning.h"
+
+// The choices that the file holds already, if any. A tuning's own checksum serves as its seal.
+static bool load_earlier(const char *path, cvk_tuning **tuning) {
+  if (is_vacant(path))
+    return cvk_tuning_create(NULL, tuning) == CVK_OK || FAIL("%s", cvk_last_error());
+  return cvk_tuning_load(path, NULL, tuning) == CVK_OK ||
+         FAIL("cannot add to %s, so move it away or name another file: %s", path, cvk_last_error());
+}
 
 static bool can_save(const options *o) {
   if (!o->output) return FAIL("tune needs -o FILE, as in: %s", tune_command.example);
   for (size_t i = 0; i < o->operand_count; i++)
     if (is_same_file(o->operands[i], o->output))
       return FAIL("-o %s would replace a source of layers; name another file", o->output);
-  return can_write_file(o->output);
+  cvk_tuning *earlier = NULL;
+  const bool can = can_write_file(o->output) && load_earlier(o->output, &earlier);
+  cvk_tuning_destroy(earlier);
+  return can;
 }
 
-static cvk_status add_winner(const options *o, const tuned_layer *t, cvk_tuning *tuning) {
+static bool add_winner(const options *o, const tuned_layer *t, cvk_tuning *tuning) {
   const problem p = {.pass = o->pass, .threads = o->threads, .isa = cvk_isa_label(o->isa)};
   const cvk_options named = library_options(&p, t->choice.text);
   cvk_plan *plan = NULL;
   cvk_status status = cvk_plan_create(&t->layer->conv, t->pass, &named, &plan);
   if (status == CVK_OK) status = cvk_tuning_add(tuning, plan);
   cvk_plan_destroy(plan);
-  return status;
+  return status == CVK_OK || FAIL("%s", cvk_last_error());
 }
 
-static bool save(const options *o, const tuned_network *n) {
-  cvk_tuning *tuning = NULL;
-  cvk_status status = cvk_tuning_create(NULL, &tuning);
-  for (size_t i = 0; status == CVK_OK && i < n->count; i++)
-    status = add_winner(o, &n->winners[i], tuning);
-  const size_t size = cvk_tuning_text(tuning, NULL, 0) + 1;
+typedef struct {
+  char *earlier_text;  // or NULL
+  cvk_tuning *tuning;
+} tuning_file;
+
+// The library passes over the comments that a user has added, so we carry them to the top.
+static bool print_file(FILE *stream, const void *state) {
+  const tuning_file *file = state;
+  char *rest = file->earlier_text;
+  if (rest && starts_with(rest, "\xEF\xBB\xBF")) rest += 3;  // an editor's mark for UTF-8
+  while (rest) {
+    const char *line = trim(strsep(&rest, "\r\n"));
+    if (*line == '#') fprintf(stream, "%s\n", line);
+  }
+  const size_t size = cvk_tuning_text(file->tuning, NULL, 0) + 1;
   char *text = allocate(size, 1);
-  cvk_tuning_text(tuning, text, size);
-  const bool saved = status == CVK_OK ? write_file(o->output, text) : FAIL("%s", cvk_last_error());
+  cvk_tuning_text(file->tuning, text, size);
+  fputs(text, stream);
   free(text);
-  cvk_tuning_destroy(tuning);
-  if (saved) printf("Wrote %s; a program reads it with cvk_tuning_load.\n", o->output);
+  return !ferror(stream);
+}
+
+// The file is read anew, and under a lock, since another tune may be adding to it too.
+static bool save(const options *o, const tuned_network *n) {
+  const int lock = lock_folder_of(o->output);
+  const bool adds = !is_vacant(o->output);
+  tuning_file file = {.earlier_text = adds ? read_file(o->output, NULL) : NULL};
+  bool saved = load_earlier(o->output, &file.tuning);
+  for (size_t i = 0; saved && i < n->count; i++) saved = add_winner(o, &n->winners[i], file.tuning);
+  saved = saved && write_file_with(o->output, print_file, &file);
+  unlock_folder(lock);
+  free(file.earlier_text);
+  cvk_tuning_destroy(file.tuning);
+  if (saved)
+    printf("%s %s; a program reads it with cvk_tuning_load.\n", adds ? "Added to" : "Wrote",
+           o->output);
   return saved;
 }
 
@@ -47,7 +84,8 @@ const command tune_command = {
     .details =
         "Checks and times the promising strategies on each layer, in network order, and writes the "
         "winners to a "
-        "file for cvk_tuning_load. A choice holds for this CPU, and for the batch, threads and "
+        "file for cvk_tuning_load, or adds them to one that it wrote on this CPU. A choice holds "
+        "for this CPU, and for the batch, threads and "
         "instruction set "
         "that it was timed with. --pass train tunes all three passes, for plans that set "
         "`training`.",

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "bench/support/seal.h"
 #include "lessons/quotes.h"
 
 enum { FORMAT_VERSION = 1 };
@@ -60,6 +61,7 @@ cJSON *run_lesson(const listed_lesson *which, const study *setting, lab *l) {
   cJSON *findings = l->findings = cJSON_CreateObject();
   put_string(findings, "format", "convkit-lesson");
   put_number(findings, "format_version", FORMAT_VERSION);
+  put_string(findings, "seal", BLANK_SEAL("findings"));
   put_string(findings, "lesson", which->name);
   put_number(findings, "number", (double)(which - all_lessons + 1));
   cJSON_AddBoolToObject(findings, "quick", l->quick);

@@ -1,10 +1,8 @@
-#!/usr/bin/env python3
-"""Concatenates the library into one C file, and writes convkit.h beside it.
+"""Concatenates the library into one C file, for dist.py and embed.py.
 
-The two build with plain `cc -O2 -c convkit.c`. Add -fopenmp for threads, and link with -lm.
+It builds with plain `cc -O2 -c convkit.c`. Add -fopenmp for threads, and link with -lm.
 """
 
-import argparse
 import re
 import sys
 from collections.abc import Iterator
@@ -30,7 +28,7 @@ EXTERN = re.compile(r"\bextern (?=const\b)")
 # The C library reads _DEFAULT_SOURCE at its first header, so it cannot wait for the file that needs
 # it. Clang excuses an unused inline function only in a header, and these are headers no longer.
 PREAMBLE = """\
-// convkit in one file, made by scripts/amalgamate.py. Edit the sources, not this.
+// convkit in one file, made by scripts/amalgamate.py from its sources.
 //
 {licence}
 
@@ -130,30 +128,3 @@ def amalgamate() -> tuple[str, list[Path]]:
     code = "\n".join(line for source in library_sources() for line in expander.expand(source))
     text = PREAMBLE.format(licence=licence) + make_private(code) + "\n"
     return text, sorted({HEADER, LICENCE, ROOT / "meson.build", *expander.files})
-
-
-def write_whole(texts: dict[Path, str]) -> None:
-    """Replaces no file until all are written."""
-    partials = {path: Path(f"{path}.partial") for path in texts}
-    try:
-        for path, text in texts.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            partials[path].write_text(text, encoding="utf-8")
-        for path, partial in partials.items():
-            partial.replace(path)
-    except OSError as error:
-        for partial in filter(Path.is_file, partials.values()):
-            partial.unlink()
-        sys.exit(f"cannot write {path}: {error}")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("output", type=Path, help="the file to write, such as vendor/convkit.c")
-    output: Path = parser.parse_args().output
-    source, _ = amalgamate()
-    write_whole({output: source, output.parent / HEADER.name: read(HEADER)})
-
-
-if __name__ == "__main__":
-    main()

@@ -5,7 +5,7 @@ import re
 import sys
 from pathlib import Path
 
-from amalgamate import HEADER, LICENCE, ROOT, amalgamate, read, write_whole
+from amalgamate import HEADER, LICENCE, ROOT, amalgamate, read
 
 EXPORTED = {
     "example": ROOT / "cli/exported/example.c",
@@ -33,12 +33,8 @@ def main(output: str, depfile: str) -> None:
     texts |= {name: read(path) for name, path in EXPORTED.items()}
     strings = (c_string(f"shipped_{name}", text) for name, text in texts.items())
     files += [*EXPORTED.values(), Path(__file__).resolve().with_name("amalgamate.py")]
-    write_whole(
-        {
-            Path(output): "\n".join(['#include "cli/shipped.h"\n', *strings]),
-            Path(depfile): make_rule(output, files),
-        }
-    )
+    Path(output).write_text("\n".join(['#include "cli/shipped.h"\n', *strings]), "utf-8")
+    Path(depfile).write_text(make_rule(output, files), "utf-8")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,9 @@
 # ./run [SOURCE...] [options]: builds the convkit command, measures, and writes the report.
 
-# Sorts the user's words into `bench_words`, `gemm_words`, `report`, `json` and `has_model`.
+# Sorts the user's words into `bench_words`, `gemm_words`, `report`, `pass`, `has_json` and `has_model`.
 read_study_words() {
   local name value has_source=
-  bench_words=() gemm_words=() report=$root/results json= has_model=
+  bench_words=() gemm_words=() report=$root/results pass=forward has_json= has_model=
   while [[ $# -gt 0 ]]; do
     case $1 in
       -h | --help) usage && exit ;;
@@ -19,7 +19,8 @@ read_study_words() {
         fi
         case $name in
           --report) report=$value ;;
-          --json) json=$value ;;
+          --json) bench_words+=("$name" "$value") has_json=yes ;;
+          --pass) bench_words+=("$name" "$value") pass=$value ;;
           --threads | --isa | --repetitions | --min-time)
             bench_words+=("$name" "$value") gemm_words+=("$name" "$value")
             ;;
@@ -48,39 +49,38 @@ provide_onnx() {
 }
 
 run_study() {
-  local convkit=$root/build/study/cli/convkit status=0 files
+  local convkit=$root/build/study/cli/convkit status=0 files keep=() page
   read_study_words "$@"
   configure_with_cli study ""
   [[ -z $has_model ]] || provide_onnx
   build study cli/convkit
 
-  # Results gather in a scratch folder, so that a run that fails leaves the last one whole.
+  # Results gather in a scratch folder, and reach the report's folder together with their page.
   scratch=$(mktemp -d "$cache/study.XXXXXX")
   trap 'rm -rf "$scratch"' EXIT
+  files=("$scratch/results.json")
+  [[ $has_json ]] || keep=(--keep "$scratch/results.json")
+  "$convkit" report --check "$pass,gemm" ${keep[@]+"${keep[@]}"} --keep "$scratch/gemm.json" -o "$report"
+
   # On Ctrl-C convkit saves what is finished, and we go on to report that.
   trap 'interrupted=yes' INT
   interrupted=
-
-  "$convkit" bench "${bench_words[@]}" --json "$scratch/bench.json" || status=$?
-  [[ -f $scratch/bench.json ]] || exit "$status"
+  "$convkit" bench "${bench_words[@]}" --json "$scratch/results.json" || status=$?
+  [[ -f $scratch/results.json ]] || exit "$status"
+  trap 'say "The results are saved in $(typed "$scratch")"' EXIT
   if [[ -z $interrupted && $status != 130 ]]; then
     echo
     "$convkit" gemm ${gemm_words[@]+"${gemm_words[@]}"} --json "$scratch/gemm.json" || status=$?
   fi
   trap - INT
 
-  mkdir -p "$report"
-  files=("${json:-$report/results.json}")
-  mv "$scratch/bench.json" "${files[0]}"
-  if [[ -f $scratch/gemm.json ]]; then
-    files+=("$report/gemm.json")
-    mv "$scratch/gemm.json" "$report/gemm.json"
-  fi
+  if [[ -f $scratch/gemm.json ]]; then files+=("$scratch/gemm.json") keep+=(--keep "$scratch/gemm.json"); fi
   echo
   say "Drawing the report"
-  "$convkit" report "${files[@]}" -o "$report"
+  page=$("$convkit" report "${files[@]}" ${keep[@]+"${keep[@]}"} -o "$report")
+  trap 'rm -rf "$scratch"' EXIT
 
-  printf '\nOpen %s in a browser. To call convkit directly:\n\n' "$(typed "$report/index.html")"
+  printf '\nOpen %s in a browser. To call convkit directly:\n\n' "$(typed "${page:-$report/index.html}")"
   printf '    %s bench%s --report %s\n' "$(typed "$convkit")" \
     "$(printf ' %q' "${bench_words[@]}" | sed 's/\\,/,/g')" "$(typed "$report")"
   printf '    %s --help\n' "$(typed "$convkit")"

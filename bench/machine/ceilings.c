@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "bench/harness.h"
 #include "bench/json.h"
@@ -228,7 +227,7 @@ bool get_ceilings(cvk_isa isa, int threads, bool refresh, ceilings *c) {
     char *folder = cache_folder();
     const int lock = folder && make_folder(folder) ? lock_folder(folder) : -1;
     const bool found = (!refresh && take_cached(c)) || measure_and_save(c);
-    if (lock >= 0) close(lock);
+    unlock_folder(lock);
     free(folder);
     if (!found) return false;
   }

@@ -12,6 +12,7 @@
 
 #include "bench/support/memory.h"
 #include "bench/support/process.h"
+#include "bench/support/seal.h"
 #include "bench/support/text.h"
 
 enum { MAX_FILE_BYTES = 256 << 20 };  // some three million layers
@@ -76,6 +77,7 @@ static bool write_draft(const file_to_write *file, draft *d) {
   if (!d->target) d->target = format_new("%s", file->path);
   d->temporary = format_new("%s.%d.tmp", d->target, (int)getpid());
   if (!write_directly(d->temporary, file)) return false;
+  if (!fill_seal(d->temporary)) return cannot_write(file->path);
   struct stat old;
   if (stat(d->target, &old) == 0) chmod(d->temporary, old.st_mode & 0777);
   return true;
@@ -134,6 +136,15 @@ bool make_folder(const char *path) {
   return made;
 }
 
+char *make_temporary_folder(void) {
+  const char *parent = getenv("TMPDIR");
+  char *path = format_new("%s/convkit-XXXXXX", parent && *parent ? parent : "/tmp");
+  if (mkdtemp(path)) return path;
+  set_failure("cannot make %s: %s", path, strerror(errno));
+  free(path);
+  return NULL;
+}
+
 int lock_folder(const char *path) {
   enum { PAUSE_MICROSECONDS = 100000 };
   const int folder = open(path, O_RDONLY | O_CLOEXEC);
@@ -146,6 +157,17 @@ int lock_folder(const char *path) {
     usleep(PAUSE_MICROSECONDS);
   }
   return folder;
+}
+
+int lock_folder_of(const char *file) {
+  char *copy = format_new("%s", file);
+  const int lock = lock_folder(dirname(copy));
+  free(copy);
+  return lock;
+}
+
+void unlock_folder(int lock) {
+  if (lock >= 0) close(lock);
 }
 
 bool is_same_file(const char *a, const char *b) {

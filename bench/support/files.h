@@ -8,7 +8,8 @@
 // caller frees them. `size` may be NULL.
 char *read_file(const char *path, size_t *size);
 
-// Replaces a file by way of a temporary one, so that it is never seen half written.
+// Replaces a file by way of a temporary one, so that it is never seen half written. If the text has
+// a seal (seal.h), that is filled in. The caller decides whether the file may be replaced.
 bool write_file(const char *path, const char *text);
 
 // The same, for text that `print` makes as it goes. That returns false, with errno set, to fail.
@@ -29,9 +30,14 @@ bool can_write_file(const char *path);
 // Makes a folder and its parents.
 bool make_folder(const char *path);
 
-// Waits until no other process holds the folder, and returns what to close() to let go of it; or
-// -1 if the folder cannot be locked, or the user interrupts.
+// Makes a new folder in $TMPDIR. The caller frees its path. NULL on failure.
+char *make_temporary_folder(void);
+
+// Waits until no other process holds the folder, and returns the lock; or -1, which may be
+// unlocked too, if the folder cannot be locked, or the user interrupts.
 int lock_folder(const char *path);
+int lock_folder_of(const char *file);
+void unlock_folder(int lock);
 
 bool is_same_file(const char *a, const char *b);
 

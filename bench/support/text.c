@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "bench/support/memory.h"
@@ -33,16 +34,37 @@ label bytes_label(double bytes) {
   return unit == 0 ? label_of("%.0f B", bytes) : three_digits(bytes, units[unit]);
 }
 
+__attribute__((format(printf, 1, 0))) static char *format_list(const char *format,
+                                                               va_list arguments) {
+  va_list copy;
+  va_copy(copy, arguments);
+  const size_t size = (size_t)vsnprintf(NULL, 0, format, copy) + 1;
+  va_end(copy);
+  char *text = allocate(size, 1);
+  vsnprintf(text, size, format, arguments);
+  return text;
+}
+
 char *format_new(const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  const size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
-  va_end(arguments);
-  char *text = allocate(size, 1);
-  va_start(arguments, format);
-  vsnprintf(text, size, format, arguments);
+  char *text = format_list(format, arguments);
   va_end(arguments);
   return text;
+}
+
+void add_word(word_list *list, const char *format, ...) {
+  list->words = reallocate(list->words, list->count + 2, sizeof *list->words);
+  va_list arguments;
+  va_start(arguments, format);
+  list->words[list->count++] = format_list(format, arguments);
+  va_end(arguments);
+  list->words[list->count] = NULL;
+}
+
+void word_list_destroy(word_list *list) {
+  for (size_t i = 0; i < list->count; i++) free(list->words[i]);
+  free(list->words);
 }
 
 void append(char *buffer, size_t size, const char *format, ...) {

@@ -21,6 +21,15 @@ label bytes_label(double bytes);      // "1.5 MiB"
 // A new string, which the caller frees.
 PRINTF_LIKE(1) char *format_new(const char *format, ...);
 
+// Strings that are gathered one by one, such as a command line. They end in NULL.
+typedef struct {
+  char **words;
+  size_t count;
+} word_list;
+
+PRINTF_LIKE(2) void add_word(word_list *list, const char *format, ...);
+void word_list_destroy(word_list *list);
+
 // Adds to the string in a buffer of `size` bytes, as far as there is room.
 PRINTF_LIKE(3) void append(char *buffer, size_t size, const char *format, ...);
 

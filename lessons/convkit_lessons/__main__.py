@@ -15,8 +15,9 @@ from convkit_lessons import markdown, page, pictures, terminal
 from convkit_lessons.chapters import chapter_for
 from convkit_lessons.document import Chapter
 from convkit_lessons.findings import read_findings
+from convkit_plots import ownership
+from convkit_plots.diagrams import DIAGRAMS
 from convkit_plots.fields import BadFile
-from convkit_plots.report import write_together
 
 
 def read_chapters(paths: list[Path]) -> list[Chapter]:
@@ -31,18 +32,30 @@ def read_chapters(paths: list[Path]) -> list[Chapter]:
     return sorted(chapters.values(), key=lambda chapter: chapter.findings.fields.number("number"))
 
 
-def write_course(chapters: list[Chapter], folder: Path, as_markdown: bool) -> Path:
+def check_folder(folder: Path, findings: list[Path], as_markdown: bool) -> None:
+    """Raises unless the course could be written there, once these findings have been measured."""
+    kinds = {path.name: "findings" for path in findings}
+    if as_markdown:
+        lessons = [path.stem for path in findings]
+        figures = "|".join([*(f"{name}-[a-z]+" for name in lessons), *DIAGRAMS])
+        kinds |= dict.fromkeys(ownership.names_like(folder, rf"({figures})\.svg"), "figure")
+        kinds |= {f"{name}.md": "course" for name in ("README", *lessons)}
+    else:
+        kinds["index.html"] = "course"
+    ownership.check(folder, kinds)
+
+
+def write_course(chapters: list[Chapter], arguments: argparse.Namespace) -> Path:
     """Returns the file to open."""
-    set_out = markdown.files if as_markdown else page.files
+    set_out = markdown.files if arguments.markdown else page.files
     files = set_out(chapters, pictures.draw_all(chapters))
-    for path in (folder / name for name in files if name.endswith(".md")):
-        if path.exists() and not path.read_bytes().startswith(markdown.STAMP.encode()):
-            raise BadFile(
-                f"{path} is not from an earlier course; move it, or choose another folder"
-            )
-    folder.mkdir(parents=True, exist_ok=True)
-    write_together(folder, files)
-    return folder / next(iter(files))
+    if arguments.keep or arguments.keep_partial:
+        files |= {path.name: path.read_bytes() for path in arguments.files}
+    place = ownership.write(arguments.output, files, is_partial=arguments.keep_partial)
+    if place != arguments.output:
+        where = f"{arguments.output} stays as it was, and this partial course is in {place}"
+        print(f"convkit lesson: {where}", file=sys.stderr)
+    return place / next(iter(files))
 
 
 def main() -> int:
@@ -50,14 +63,20 @@ def main() -> int:
     parser.add_argument("files", metavar="FILE", nargs="+", type=Path)
     parser.add_argument("-o", "--output", metavar="DIR", type=Path)
     parser.add_argument("--markdown", action="store_true")
+    parser.add_argument("--check", action="store_true", help="only see whether DIR could take it")
+    parser.add_argument("--keep", action="store_true", help="copy the files into DIR too")
+    parser.add_argument("--keep-partial", action="store_true", help="the same, but replace nothing")
     arguments = parser.parse_args()
     try:
+        if arguments.check and arguments.output:
+            check_folder(arguments.output, arguments.files, arguments.markdown)
+            return 0
         chapters = read_chapters(arguments.files)
         in_full = len(chapters) == 1 or not arguments.output
         parts = [terminal.summary(chapter, in_full) for chapter in chapters]
         if arguments.output:
-            parts.append(f"Open {write_course(chapters, arguments.output, arguments.markdown)}")
-    except BadFile as error:
+            parts.append(f"Open {write_course(chapters, arguments)}")
+    except (BadFile, ownership.Refused) as error:
         print(f"convkit lesson: {error}", file=sys.stderr)
         return 2
     except OSError as error:

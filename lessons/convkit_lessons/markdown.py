@@ -8,8 +8,9 @@ from convkit_lessons import document
 from convkit_lessons.document import Block, Chapter, Diagram, Figure, Heading, Table
 from convkit_lessons.findings import Quote
 from convkit_lessons.pictures import Picture
+from convkit_plots import seal
 
-STAMP = "<!-- Written by `convkit lesson --markdown`. Edits here will be lost. -->"
+FIRST_LINE = f"<!-- Written by `convkit lesson --markdown`. {seal.blank('course')} -->"
 
 
 def files(chapters: Sequence[Chapter], pictures: dict[str, Picture]) -> dict[str, bytes]:
@@ -29,7 +30,7 @@ def files(chapters: Sequence[Chapter], pictures: dict[str, Picture]) -> dict[str
 
 
 def _file(title: str, parts: Iterable[str]) -> bytes:
-    return ("\n\n".join([STAMP, f"# {title}", *filter(None, parts)]) + "\n").encode()
+    return ("\n\n".join([FIRST_LINE, f"# {title}", *filter(None, parts)]) + "\n").encode()
 
 
 def _wrapped(text: str, indent: str = "") -> str:

@@ -9,6 +9,7 @@ from convkit_lessons import document
 from convkit_lessons.document import Block, Chapter, Diagram, Figure, Heading, Lesson, Table
 from convkit_lessons.findings import Quote
 from convkit_lessons.pictures import Picture
+from convkit_plots import seal
 from convkit_plots.markup import Markup, escaped, join, tag
 
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -18,6 +19,7 @@ def files(chapters: Sequence[Chapter], pictures: dict[str, Picture]) -> dict[str
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
+        tag("meta", name="generator", content=seal.blank("course")),
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
         tag("meta", http_equiv="Content-Security-Policy", content=POLICY),
         tag("link", rel="icon", href="data:,"),

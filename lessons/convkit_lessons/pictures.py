@@ -1,6 +1,5 @@
 """Draws the chapters' figures, each for a desk and for a phone."""
 
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,6 +8,7 @@ import matplotlib.style
 from convkit_lessons.compare import capital
 from convkit_lessons.document import Chapter, Figure
 from convkit_plots import style
+from convkit_plots.pictures import saved
 from convkit_plots.sheet import NARROW, NORMAL, RC, SMALL, Canvas
 
 COLUMN = 7.5  # inches; the width of the page's text
@@ -36,9 +36,7 @@ def drawn(chapter: Chapter, figure: Figure, width: float) -> Canvas:
 
 def _svg(chapter: Chapter, figure: Figure, width: float) -> bytes:
     with matplotlib.style.context(["default", RC]):  # whatever the user's matplotlibrc says
-        canvas, buffer = drawn(chapter, figure, width), io.BytesIO()
-        canvas.figure.savefig(buffer, format="svg", metadata={"Title": canvas.title, "Date": None})
-    return buffer.getvalue()
+        return saved(drawn(chapter, figure, width), "svg")
 
 
 def draw_all(chapters: Sequence[Chapter]) -> dict[str, Picture]:

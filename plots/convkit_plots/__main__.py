@@ -10,13 +10,62 @@ if not __package__:
     sys.path[0] = str(Path(__file__).resolve().parent.parent)
 
 from convkit_plots.fields import BadFile
+from convkit_plots.ownership import Refused
 from convkit_plots.reader import read_run
 from convkit_plots.shards import merge
 
+PASSES = ("forward", "backward-data", "backward-weights", "train", "gemm")
+
+
+def say(message: str) -> None:
+    print(f"convkit report: {message}", file=sys.stderr)
+
 
 def fail(message: str) -> int:
-    print(f"convkit report: {message}", file=sys.stderr)
+    say(message)
     return 2
+
+
+def read_kept(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise BadFile(f"cannot read {path}: {error.strerror}") from None
+
+
+def need_matplotlib() -> None:
+    if not importlib.util.find_spec("matplotlib"):
+        sys.exit(
+            fail(
+                f"{sys.executable} has no matplotlib; install it (python3-matplotlib on Debian), "
+                "or set CONVKIT_PYTHON to a Python that has it"
+            )
+        )
+
+
+def check(passes: list[str], folder: Path, keep: list[Path]) -> None:
+    for name in passes:
+        if name not in PASSES:
+            sys.exit(fail(f'there is no pass "{name}"; choose from {", ".join(PASSES)}'))
+    need_matplotlib()
+    from convkit_plots.report import check_folder
+
+    kept = {path.name: read_kept(path) if path.exists() else None for path in keep}
+    check_folder(folder, passes, kept)
+
+
+def draw(files: list[Path], folder: Path, keep: list[Path]) -> None:
+    runs = merge([read_run(path) for path in files])
+    need_matplotlib()
+    from convkit_plots.report import write_report
+
+    place = write_report(runs, folder, {path.name: read_kept(path) for path in keep})
+    for run in runs:
+        for fault in run.shard_faults:
+            say(f"on {run.machine.cpu} ({run.host}), {fault}")
+    if place != folder:
+        say(f"{folder} stays as it was, and this partial study is in {place}")
+        print(place / "index.html")  # for a script, which expects it in the folder
 
 
 def main() -> int:
@@ -25,29 +74,29 @@ def main() -> int:
         description="Draws result files as SVG and PNG figures, and as one page, DIR/index.html.",
         epilog="example: convkit report bench.json gemm.json -o results",
     )
-    parser.add_argument("files", metavar="FILE", nargs="+", type=Path, help="written by --json")
+    parser.add_argument("files", metavar="FILE", nargs="*", type=Path, help="written by --json")
     parser.add_argument("-o", "--output", metavar="DIR", required=True, type=Path)
+    parser.add_argument(
+        "--keep", metavar="FILE", action="append", default=[], type=Path, help="to copy into DIR"
+    )
+    parser.add_argument(
+        "--check", metavar="PASSES", help="only see whether DIR could take a report on these"
+    )
     arguments = parser.parse_args()
+    if bool(arguments.files) == bool(arguments.check):
+        parser.error("give either some FILE to draw, or --check")
+    if len({"index.html", *(path.name for path in arguments.keep)}) <= len(arguments.keep):
+        parser.error("each file to --keep needs a name of its own, other than index.html")
 
     try:
-        runs = merge([read_run(path) for path in arguments.files])
-    except BadFile as error:
+        if arguments.check:
+            check(arguments.check.split(","), arguments.output, arguments.keep)
+        else:
+            draw(arguments.files, arguments.output, arguments.keep)
+    except (BadFile, Refused) as error:
         return fail(str(error))
-    if not importlib.util.find_spec("matplotlib"):
-        return fail(
-            f"{sys.executable} has no matplotlib; install it (python3-matplotlib on Debian), "
-            "or set CONVKIT_PYTHON to a Python that has it"
-        )
-
-    from convkit_plots.report import write_report
-
-    try:
-        write_report(runs, arguments.output)
     except OSError as error:
         return fail(f"cannot write to {arguments.output}: {error.strerror}")
-    for run in runs:
-        for fault in run.shard_faults:
-            print(f"convkit report: on {run.machine.cpu} ({run.host}), {fault}", file=sys.stderr)
     return 0
 
 

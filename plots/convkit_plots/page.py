@@ -4,9 +4,10 @@ import base64
 import hashlib
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
-from convkit_plots import cautions, findings, layer_table, opening, tables, units, whole_model
+from convkit_plots import cautions, findings, layer_table, opening, seal, tables, units, whole_model
 from convkit_plots.markup import Markup, escaped, join, tag
 from convkit_plots.pictures import Picture
 from convkit_plots.results import Run, Study
@@ -14,12 +15,20 @@ from convkit_plots.results import Run, Study
 HERE = Path(__file__).parent
 
 
-def render(runs: list[Run], studies: dict[str, Study], drawn: dict[str, list[Picture]]) -> str:
+def render(
+    runs: list[Run],
+    studies: dict[str, Study],
+    drawn: dict[str, list[Picture]],
+    kept: Iterable[bytes],
+) -> str:
+    """`kept` are the files beside the page that cannot hold a seal, so that it vouches for them."""
     cpus = units.listed(list(dict.fromkeys(run.machine.cpu for run in runs)))
     title, script = f"convkit on {cpus}", _resource("page.js")
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
+        tag("meta", name="generator", content=seal.blank("report")),
+        *(_voucher(content) for content in kept),
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
         tag("meta", http_equiv="Content-Security-Policy", content=_policy(script)),
         tag("link", rel="icon", href="data:,"),
@@ -52,6 +61,19 @@ def _policy(script: str) -> str:
 def figure_names(page: str) -> list[str]:
     """The figures that a rendered page holds."""
     return re.findall(r'<figure data-convkit-figure="([a-z0-9_-]+)"', page)
+
+
+def _voucher(content: bytes) -> Markup:
+    return tag("meta", name="convkit-kept", content=hashlib.sha256(content).hexdigest())
+
+
+def vouches_for(page: str, name: str, content: bytes) -> bool:
+    """Release 0.1.0 kept only a PyTorch model's layers, and its page has the command that ran."""
+    if seal.read(page.encode()):
+        return _voucher(content) in page
+    return bool(
+        re.search(rf"<code>convkit bench {re.escape(name)} --threads \d+ --json results", page)
+    )
 
 
 def _resource(name: str) -> Markup:

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 
 import matplotlib.style
 
-from convkit_plots import figures, style
+from convkit_plots import figures, seal, style
 from convkit_plots.results import Study
-from convkit_plots.sheet import NARROW, RC, WIDE, Sheet
+from convkit_plots.sheet import NARROW, RC, WIDE, Canvas
 
 PNG_DPI = 150
 MOST_WORKERS = 8
@@ -86,12 +86,12 @@ def _draw(place: int) -> Drawing | None:
         if sheet is None:
             return None
         dots = [Dot(s.x, s.y, (s.layer.name, s.layer.description), s.text) for s in sheet.spots()]
-        png = b"" if sheet.is_narrow else _saved(sheet, "png")
-        return Drawing(sheet.title, _saved(sheet, "svg"), png, dots)
+        png = b"" if sheet.is_narrow else saved(sheet, "png")
+        return Drawing(sheet.title, saved(sheet, "svg"), png, dots)
 
 
-def _saved(sheet: Sheet, image_format: str) -> bytes:
+def saved(canvas: Canvas, image_format: str) -> bytes:
     buffer = io.BytesIO()
-    metadata = {"Title": sheet.title} | ({"Date": None} if image_format == "svg" else {})
-    sheet.figure.savefig(buffer, format=image_format, dpi=PNG_DPI, metadata=metadata)
-    return buffer.getvalue()
+    metadata = {"Title": canvas.title, "Description": seal.blank("figure"), "Date": None}
+    canvas.figure.savefig(buffer, format=image_format, dpi=PNG_DPI, metadata=metadata)
+    return seal.filled(buffer.getvalue())

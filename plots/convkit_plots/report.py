@@ -1,31 +1,59 @@
 """Draws every figure and writes the report's folder."""
 
-import os
 import re
 from collections import Counter
 from pathlib import Path
 
-from convkit_plots import page, pictures
+from convkit_plots import cautions, figures, ownership, page, pictures
 from convkit_plots.results import Run, Study
 
 MOST_DRAWN = 16  # studies; the figures of hundreds would take many minutes
 
 
-def write_report(runs: list[Run], folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
+def check_folder(folder: Path, passes: list[str], kept: dict[str, bytes | None]) -> None:
+    """Raises unless a report that is yet to be measured could be written there. Any file that is
+    named like one of its figures counts. A kept file that is None will hold results."""
+    studies = "|".join("gemm" if name == "gemm" else f".+-{name}" for name in passes)
+    drawn = "|".join(kind.name for kind in figures.ALL)
+    like_ours = ownership.names_like(folder, rf"({studies})(-run\d+)?-({drawn})\.(svg|png)")
+    kinds: dict[str, str | None] = dict.fromkeys(like_ours, "figure")
+    kinds["index.html"] = "report"
+    for name, content in kept.items():
+        if content is None:
+            kinds[name] = "results"
+        elif not _is_known(folder, name, content):
+            kinds[name] = ownership.kind_of(content)
+    ownership.check(folder, kinds)
+
+
+def write_report(runs: list[Run], folder: Path, kept: dict[str, bytes]) -> Path:
+    """Returns the folder that has the report, which for a partial one may be within `folder`."""
     studies = _by_name([study for run in runs for study in run.studies])
     largest = sorted(studies, key=lambda name: -len(studies[name].layers))[:MOST_DRAWN]
     drawn = pictures.draw_all({name: studies[name] for name in largest})
-    files = {}
+    files = dict(kept)
     for picture in (picture for some in drawn.values() for picture in some):
         files[f"{picture.name}.svg"] = picture.wide.svg
         files[f"{picture.name}.png"] = picture.wide.png
-    files["index.html"] = page.render(runs, studies, drawn).encode()
+    unsealed = [content for content in kept.values() if not ownership.kind_of(content)]
+    files["index.html"] = page.render(runs, studies, drawn, unsealed).encode()
 
-    earlier = _earlier_figures(folder)
-    write_together(folder, files)
-    for name in earlier - set(files):
-        (folder / name).unlink(missing_ok=True)
+    earlier = _earlier_page(folder)
+    return ownership.write(
+        folder,
+        files,
+        is_partial=_must_replace_nothing(runs, earlier, keeps_results=bool(kept)),
+        known=[name for name in kept if _is_known(folder, name, kept[name])],
+        stale=[f"{name}.{end}" for name in page.figure_names(earlier) for end in ("svg", "png")],
+    )
+
+
+def _must_replace_nothing(runs: list[Run], earlier_page: str, keeps_results: bool) -> bool:
+    """A page alone may be drawn again, over another that is partial, or with shards missing."""
+    is_interrupted = not all(run.complete for run in runs)
+    if keeps_results:
+        return is_interrupted or any(run.shard_faults for run in runs)
+    return is_interrupted and bool(earlier_page) and cautions.INTERRUPTED not in earlier_page
 
 
 def _by_name(studies: list[Study]) -> dict[str, Study]:
@@ -42,23 +70,15 @@ def _by_name(studies: list[Study]) -> dict[str, Study]:
     return named
 
 
-def _earlier_figures(folder: Path) -> set[str]:
-    """The figures of the report being replaced, which would pass for part of the new one."""
-    try:
-        text = (folder / "index.html").read_text(encoding="utf-8", errors="replace")
-    except OSError:
-        return set()
-    return {f"{name}.{suffix}" for name in page.figure_names(text) for suffix in ("svg", "png")}
+def _earlier_page(folder: Path) -> str:
+    path = folder / "index.html"
+    return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
 
 
-def write_together(folder: Path, files: dict[str, bytes]) -> None:
-    """Replaces nothing until everything is written, so a full disk leaves the old report whole."""
-    drafts = {name: folder / f".{name}.{os.getpid()}.part" for name in files}
-    try:
-        for name, content in files.items():
-            drafts[name].write_bytes(content)
-        for name, draft in drafts.items():
-            draft.replace(folder / name)
-    finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)
+def _is_known(folder: Path, name: str, content: bytes) -> bool:
+    """Whether the file of that name is the same, or is as the earlier report kept it."""
+    path = folder / name
+    if path.is_symlink() or not path.is_file():
+        return False
+    old = path.read_bytes()
+    return old == content or page.vouches_for(_earlier_page(folder), name, old)

@@ -273,9 +273,10 @@ def test_a_closed_pipe_does_not_lose_the_results(convkit):
 
 
 def test_a_run_that_finds_nothing_leaves_earlier_results(convkit):
-    convkit.write("saved.json", "earlier")
-    convkit("bench", SMALL, "--strategy", "depthwise", "--json", "saved.json", status=2)
-    assert [path.read_text() for path in convkit.folder.iterdir()] == ["earlier"]
+    _, earlier = convkit.timed("bench", SMALL, "--strategy", "blocked")
+    done = convkit("bench", SMALL, "--strategy", "depthwise", "--json", "saved.json", status=2)
+    assert "no contestant can run" in done.stderr
+    assert [convkit.load(path.name) for path in convkit.folder.iterdir()] == [earlier]
 
 
 @pytest.mark.skipif(not os.access("/dev/full", os.W_OK), reason="needs /dev/full")

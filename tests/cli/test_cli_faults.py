@@ -53,15 +53,14 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
 
 
-def write_earlier(convkit, name):
-    """With the line by which export knows its own files."""
-    convkit.write(name, "// Written by `convkit export`, which will replace it.\nearlier")
+def write_earlier(convkit, words):
+    convkit(*words, env={"CONVKIT_PYTHON": shutil.which("true")})  # which draws nothing
     return contents(convkit.folder)
 
 
 @pytest.mark.parametrize(("words", "name"), WRITERS)
 def test_a_full_disk_leaves_the_earlier_file_and_no_other(convkit, words, name):
-    before = write_earlier(convkit, name)
+    before = write_earlier(convkit, words)
     done = convkit(*words, status=2, preexec_fn=FULL_DISK)
     assert "File too large" in done.stderr.splitlines()[-1]
     assert contents(convkit.folder) == before
@@ -69,7 +68,7 @@ def test_a_full_disk_leaves_the_earlier_file_and_no_other(convkit, words, name):
 
 @pytest.mark.parametrize(("words", "name"), WRITERS)
 def test_being_killed_mid_write_leaves_the_earlier_file(convkit, preload, words, name):
-    before = write_earlier(convkit, name)
+    before = write_earlier(convkit, words)
     dying = {"LD_PRELOAD": preload("dying_writer"), "DIE_WRITING": name}
     convkit(*words, status=-signal.SIGKILL, env=dying)
     after = contents(convkit.folder)
@@ -77,7 +76,7 @@ def test_being_killed_mid_write_leaves_the_earlier_file(convkit, preload, words,
 
 
 def test_a_replaced_file_keeps_its_permissions(convkit):
-    path = convkit.folder / convkit.write("saved.json", "earlier")
+    path = convkit.folder / convkit.write("saved.json", "")
     path.chmod(0o600)
     convkit.timed("bench", SMALL)
     assert path.stat().st_mode & 0o777 == 0o600
@@ -140,7 +139,7 @@ def read_only(convkit):
 
 @pytest.mark.parametrize(("words", "name"), WRITERS)
 def test_a_read_only_disk_is_refused_before_anything_runs(convkit, read_only, words, name):
-    write_earlier(convkit, name)
+    write_earlier(convkit, words)
     done = read_only(convkit.folder, *words)
     assert (done.returncode, done.stdout) == (2, "")
     assert "Read-only file system" in done.stderr
@@ -161,7 +160,8 @@ def test_a_report_needs_no_shared_memory(convkit, read_only):
 
 def test_a_full_disk_leaves_the_earlier_report(convkit):
     convkit.timed("gemm", "8", "--strategy", "naive")
-    before = write_earlier(convkit, "index.html")
+    convkit("report", "saved.json", "-o", ".", env=PYTHON)
+    before = contents(convkit.folder)
     full = {"env": PYTHON, "preexec_fn": FULL_DISK}
     done = convkit("report", "saved.json", "-o", ".", status=2, **full)
     assert "cannot write to .: File too large" in done.stderr

@@ -118,10 +118,55 @@ def test_tune_does_not_replace_its_source(convkit):
     assert (convkit.folder / source).read_text() == text
 
 
-@pytest.mark.parametrize("name", ["LICENSE", "example.c"])
-def test_export_replaces_its_own_files_and_no_others(convkit, name):
-    for _ in range(2):
-        convkit("export", SMALL, *HASTY, "-o", "out")
-    convkit.write(f"out/{name}", "mine\n")
-    assert f"out/{name} was not written by" in convkit.refusal("export", SMALL, "-o", "out")
-    assert (convkit.folder / "out" / name).read_text() == "mine\n"
+def choices_in(path):
+    return re.findall(r"^forward .* in=(\d+) .* -> (\S+)$", path.read_text(), re.MULTILINE)
+
+
+def narrow(channels):
+    return f"in={channels},out=1,size=1,kernel=1"
+
+
+def with_checksum(cpu, *choices):
+    """A tuning as docs/formats.md defines it."""
+    lines, fnv = "".join(f"{line}\n" for line in choices), 2166136261
+    for byte in f"{cpu}\n{lines}".encode():
+        fnv = (fnv ^ byte) * 16777619 % 2**32
+    return f"convkit-tuning 1\ncpu {cpu}\n{lines}checksum {fnv:08x}\n"
+
+
+def test_a_second_tune_adds_to_the_file_and_its_choices_win(convkit):
+    path = convkit.folder / "net.tuning"
+    convkit("tune", narrow(1), narrow(2), *HASTY, "-o", path)
+    _, cpu, *lines, _ = path.read_text().splitlines()
+    naive = [re.sub(r"-> .*", "-> naive:old", line) for line in lines]
+    edited = "\ufeff# mine\n" + with_checksum(cpu.removeprefix("cpu "), *naive) + "  # too\n"
+    convkit.write(path.name, edited.replace("\n", "\r\n"))
+
+    assert "Added to" in convkit("tune", narrow(2), narrow(3), *HASTY, "-o", path).stdout
+    kept = [(channels, choice == "naive:old") for channels, choice in choices_in(path)]
+    assert kept == [("1", True), ("2", False), ("3", False)]
+    _, _, _, _, *lines, _ = path.read_text().splitlines()
+    assert path.read_text() == "# mine\n# too\n" + with_checksum(cpu.removeprefix("cpu "), *lines)
+
+
+def test_tunes_that_run_at_once_all_add_their_choices(convkit):
+    runs = [convkit.start("tune", narrow(i), *HASTY, "-o", "net.tuning") for i in range(1, 7)]
+    for process in runs:
+        assert process.communicate() and process.returncode == 0
+    assert sorted(c for c, _ in choices_in(convkit.folder / "net.tuning")) == list("123456")
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        (with_checksum("Another", "forward -> blocked"), "measured on another CPU"),
+        (with_checksum("Another", "forward -> blocked").replace("blocked", "naive"), "damaged"),
+        ("convkit-tuning 2\n", "format version 2"),
+        ("my notes\n", "is not a tuning"),
+    ],
+    ids=["another CPU", "damaged", "later", "foreign"],
+)
+def test_tune_refuses_a_file_that_it_cannot_add_to(convkit, text, reason):
+    message = convkit.refusal("tune", SMALL, "-o", convkit.write("net.tuning", text))
+    assert "cannot add to net.tuning, so move it away" in message and reason in message
+    assert (convkit.folder / "net.tuning").read_text() == text

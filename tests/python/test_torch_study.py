@@ -15,7 +15,7 @@ from torch.nn import functional
 from torch.nn.utils import parametrizations
 
 import convkit
-from convkit.torch import _command, _timing, accelerate, layers, study
+from convkit.torch import _command, _contest, _timing, accelerate, layers, study
 from convkit.torch._modules import Served
 
 EAGER, PLAIN, FUSED = "eager PyTorch", "accelerate(model)", "accelerate(model, inference=True)"
@@ -90,6 +90,17 @@ def test_the_report_holds_the_layers_and_the_whole_model(tmp_path, monkeypatch):
     assert "eager PyTorch takes 20.0 ms. After accelerate(model) it takes 20.0 ms" in page
     assert "unet-csv-forward-roofline" in page
     assert str(result.report) in repr(result)
+
+    for name in ("UNet.csv", "results.json", "index.html"):
+        ours = (folder / name).read_bytes()
+        (folder / name).write_bytes(ours + b"\n")
+        with (
+            monkeypatch.context() as patch,
+            pytest.raises(convkit.Error, match=f"{name} .*move it"),
+        ):
+            patch.delattr(_contest.Contest, "run")  # nothing may be timed first
+            study(model, X, folder)
+        (folder / name).write_bytes(ours)
 
 
 @pytest.mark.parametrize("prepare", [lambda model: model, lambda model: accelerate(model, True)])
@@ -196,13 +207,11 @@ def test_errors_name_their_cause_and_write_nothing(quick_study, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-def test_a_failure_of_the_command_is_passed_on_and_keeps_earlier_results(quick_study, tmp_path):
-    quick_study(nn.Conv2d(2, 4, 3))
-    earlier = {path: path.read_bytes() for path in (tmp_path / "out").iterdir()}
+def test_a_failure_of_the_command_is_passed_on_and_writes_nothing(quick_study, tmp_path):
     (tmp_path / "convkit").write_text("#!/bin/sh\n[ $1 != bench ] || { echo no room >&2; exit 2; }")
     with pytest.raises(convkit.Error, match="bench ended with status 2:\nno room"):
         quick_study(nn.Conv2d(2, 8, 3))
-    assert {path: path.read_bytes() for path in (tmp_path / "out").iterdir()} == earlier
+    assert not (tmp_path / "out").exists()
 
 
 def test_it_says_what_to_install(quick_study, monkeypatch):

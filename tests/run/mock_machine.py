@@ -69,7 +69,12 @@ MOCKS = {
     "ninja": '[[ -z $BUILD_FAILS ]] || { echo "error: no such type"; exit 1; }',
     "convkit": """
         case $1 in
-          report) echo page >"${!#}/index.html"; exit ;;
+          report)
+            [[ $2 != --check ]] || exit "${CHECK_STATUS:-0}"
+            [[ -z $REPORT_FAILS ]] || exit 2
+            mkdir -p "${!#}"; echo page >"${!#}/index.html"
+            for word in "$@"; do [[ $last != --keep ]] || cp "$word" "${!#}"; last=$word; done
+            printf %s "$PAGE_BESIDE"; exit ;;
           bench) [[ $2 != bad-source ]] || exit 2 ;;
         esac
         echo "$1 $2 in $PWD" >"${!#}"

@@ -19,11 +19,13 @@ def test_help_installs_and_builds_nothing(tmp_path):
 
 def test_the_default_study_is_resnet18_and_gemm_in_one_report(machine):
     assert machine.run().returncode == 0
-    bench, gemm, report = machine.calls("convkit")
-    results = f"{machine.checkout}/results"
+    check, bench, gemm, report = machine.calls("convkit")
+    keeping = ["--keep", bench[-1], "--keep", gemm[-1], "-o", f"{machine.checkout}/results"]
+    assert check == ["report", "--check", "forward,gemm", *keeping]
     assert bench[:-1] == ["bench", "resnet18", "--json"]
     assert gemm[:-1] == ["gemm", "--json"]
-    assert report == ["report", f"{results}/results.json", f"{results}/gemm.json", "-o", results]
+    assert report == ["report", bench[-1], gemm[-1], *keeping]
+    assert not list(machine.checkout.glob(".cache/study.*"))
 
 
 def test_the_course_is_whole_and_goes_to_results_unless_the_user_says_otherwise(machine):
@@ -54,7 +56,7 @@ def test_a_relative_source_is_read_from_the_users_folder(machine):
 )
 def test_options_reach_the_commands_that_know_them(machine, words, bench, gemm):
     assert machine.run(*words.split()).returncode == 0
-    assert [call[1:-2] for call in machine.calls("convkit")[:2]] == [bench.split(), gemm.split()]
+    assert [call[1:-2] for call in machine.calls("convkit")[1:3]] == [bench.split(), gemm.split()]
 
 
 def test_an_option_without_its_value_is_refused(machine):
@@ -65,8 +67,11 @@ def test_an_option_without_its_value_is_refused(machine):
 
 def test_the_user_can_choose_where_results_go(machine):
     assert machine.run("--report", "my report", "--json", "mine.json").returncode == 0
-    assert (machine.elsewhere / "my report/index.html").exists()
-    assert (machine.elsewhere / "mine.json").exists()
+    assert {path.name for path in machine.elsewhere.glob("my report/*")} == {
+        "index.html",
+        "gemm.json",
+    }
+    assert machine.calls("convkit")[1][:4] == ["bench", "resnet18", "--json", "mine.json"]
     assert not (machine.checkout / "results").exists()
 
 
@@ -83,7 +88,20 @@ def test_bad_input_leaves_the_last_results_whole(machine):
     machine.run("vgg16")
     assert machine.run("bad-source").returncode == 2
     assert "vgg16" in (machine.checkout / "results/results.json").read_text()
-    assert len(machine.calls("convkit")) == 1
+    assert machine.calls("convkit")[-1][0] == "bench"
+
+
+def test_a_folder_that_is_refused_stops_the_study_before_it_starts(machine):
+    assert machine.run("--pass", "train", CHECK_STATUS="2").returncode == 2
+    (check,) = machine.calls("convkit")
+    assert check[:3] == ["report", "--check", "train,gemm"]
+
+
+def test_results_outlive_a_report_that_fails(machine):
+    result = machine.run("vgg16", REPORT_FAILS="yes")
+    (saved,) = machine.checkout.glob(".cache/study.*/results.json")
+    assert (result.returncode, "vgg16" in saved.read_text()) == (2, True)
+    assert saved.parent.name in result.stderr
 
 
 def test_a_wrong_result_is_reported_and_fails_the_run(machine):
@@ -93,9 +111,10 @@ def test_a_wrong_result_is_reported_and_fails_the_run(machine):
 
 def test_an_interrupted_study_reports_what_it_finished_and_no_older_gemm(machine):
     machine.run("vgg16")
-    assert machine.run("interrupted").returncode == 130
-    _, report = machine.calls("convkit")
-    assert report[:-2] == ["report", f"{machine.checkout}/results/results.json"]
+    result = machine.run("interrupted", PAGE_BESIDE="results/partial/index.html")
+    _, bench, report = machine.calls("convkit")
+    assert (result.returncode, report[:-2]) == (130, ["report", bench[-1], "--keep", bench[-1]])
+    assert "Open results/partial/index.html" in result.stdout
 
 
 def test_a_failed_build_shows_the_compilers_words(machine):

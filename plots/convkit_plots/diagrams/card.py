@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from html import escape
 from typing import NamedTuple
 
+from .. import seal
 from ..style import GRID, INK, MUTED, look
 
 WIDTH, MARGIN, LINE = 400, 20, 18
@@ -50,13 +51,14 @@ class Card:
             f' viewBox="0 0 {WIDTH} {height}" role="img" fill="{INK}" font-size="13"'
             ' font-family="Helvetica, Arial, sans-serif">',
             f"<title>{escape(title)}</title>",
+            f"<!-- {seal.blank('figure')} -->",
             f'<rect x=".5" y=".5" width="{WIDTH - 1}" height="{height - 1}" rx="8" fill="#fff"'
             f' stroke="{GRID}"/>',
             f'<text x="{MARGIN}" y="30" font-size="15" font-weight="bold">{escape(title)}</text>',
         ]
 
     def svg(self) -> str:
-        return "\n".join([*self._elements, "</svg>\n"])
+        return seal.filled("\n".join([*self._elements, "</svg>\n"]).encode()).decode()
 
     def text(self, x: float, y: float, *lines: str, anchor: str = "start") -> None:
         for i, line in enumerate(lines):

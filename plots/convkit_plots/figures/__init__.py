@@ -58,6 +58,7 @@ GEMM = (
     Kind("rate", "Rate by size", gemm.draw_squares),
     Kind("shapes", "Rate by shape", gemm.draw_shapes, MOST_ROWS),
 )
+ALL = (*CONVOLUTION, *GEMM, SWEEP)
 
 
 def kinds(study: Study) -> tuple[Kind, ...]:

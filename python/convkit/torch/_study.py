@@ -5,6 +5,8 @@ import os
 import re
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -64,17 +66,17 @@ def study(
         with guarding(model):  # which also gives a lazy module its weights, once for all
             inputs.map(torch.clone).give_to(twin)
         contest = Contest(twin, inputs, ["contiguous", "channels_last"][: 1 + has_formats])
-        place.mkdir(parents=True, exist_ok=True)
+        source = (re.sub(r"\W", "", type(twin).__name__, flags=re.ASCII)[:64] or "model") + ".csv"
+        keeping = ["--keep", source, "--keep", "results.json", "-o", str(place)]
+        with _folder_with(source, as_csv(noted)) as work:
+            command.run(work, "report", "--check", "forward", *keeping)
         _say("timing the whole model")
         outcome = contest.run(rounds or _ROUNDS, _BUDGET if rounds is None else float("inf"))
-    source = (re.sub(r"\W", "", type(twin).__name__, flags=re.ASCII)[:64] or "model") + ".csv"
     del contest, twin  # the command may need their memory
     if noted.others:
         outcome.notes.append(f"Among the layers, {left_out(noted)}.")
 
-    with tempfile.TemporaryDirectory(dir=place, prefix=".study-") as drafts:
-        work = Path(drafts)
-        (work / source).write_text(as_csv(noted), encoding="utf-8")
+    with _folder_with(source, as_csv(noted)) as work:
         _say("timing its layers")
         options = ["--threads", str(torch.get_num_threads()), "--json", "results.json"]
         options += ["--repetitions", str(rounds)] if rounds else []
@@ -83,11 +85,16 @@ def study(
         results["context"]["whole_model"] = _as_json(outcome)
         (work / "results.json").write_text(json.dumps(results, indent=2), encoding="utf-8")
         _say("drawing the report")
-        command.run(work, "report", "results.json", "-o", str(place))
-        for name in (source, "results.json"):
-            (work / name).replace(place / name)
+        command.run(work, "report", "results.json", *keeping)
     wrong = [] if all_right else ["A contestant is wrong on some layer; the report names it."]
     return Study(place / "index.html", outcome.timings, outcome.notes + wrong)
+
+
+@contextmanager
+def _folder_with(name: str, text: str) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="convkit-") as folder:
+        Path(folder, name).write_text(text, encoding="utf-8")
+        yield Path(folder)
 
 
 def _check_devices(model: nn.Module, inputs: object) -> None:
