@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #include "bench/support/files.h"
@@ -46,8 +47,16 @@ cJSON *read_json(const char *path) {
   return json;
 }
 
-bool write_json(const char *path, const cJSON *json) {
+// cJSON puts a tab after each key, which defeats a search for "key": value. Within a string a tab
+// is always escaped.
+char *indented_json(const cJSON *json) {
   char *text = cJSON_Print(json);
+  for (char *colon = text; colon && (colon = strstr(colon, ":\t")); colon++) colon[1] = ' ';
+  return text;
+}
+
+bool write_json(const char *path, const cJSON *json) {
+  char *text = indented_json(json);
   if (!text) return FAIL("not enough memory to write %s", path);
   char *line = format_new("%s\n", text);
   const bool written = write_file(path, line);

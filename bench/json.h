@@ -21,6 +21,9 @@ cJSON *append_object(cJSON *array);
 double get_number(const cJSON *object, const char *key);
 const char *get_string(const cJSON *object, const char *key);
 
+// The caller frees the text with cJSON_free(). NULL on failure.
+char *indented_json(const cJSON *json);
+
 cJSON *read_json(const char *path);  // NULL on failure
 bool write_json(const char *path, const cJSON *json);
 

@@ -170,7 +170,7 @@ cJSON *summarise_study(const study *s) {
 }
 
 static bool print_json(FILE *stream, const char *before, const cJSON *json, bool on_one_line) {
-  char *text = on_one_line ? cJSON_PrintUnformatted(json) : cJSON_Print(json);
+  char *text = on_one_line ? cJSON_PrintUnformatted(json) : indented_json(json);
   const bool printed = text && fprintf(stream, "%s%s", before, text) >= 0;
   cJSON_free(text);
   return printed;
