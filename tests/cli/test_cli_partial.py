@@ -59,6 +59,7 @@ def test_ctrl_c_replaces_no_file_and_says_where_the_partial_ones_are(convkit):
 
 
 def test_a_study_whose_place_is_taken_while_it_runs_is_saved_beside_it(convkit, made_up_clock):
+    convkit.environment = convkit.environment | {"CONVKIT_CACHE": "cache"}  # it may raise the peak
     names = ["a.json", "a.csv", "out/results.json"]
     words = [*many_layers(convkit, 1000), *OUTPUTS]
     status, said = disturbed(
