@@ -19,16 +19,15 @@ def render(
     runs: list[Run],
     studies: dict[str, Study],
     drawn: dict[str, list[Picture]],
-    kept: Iterable[bytes],
+    vouchers: list[Markup],
 ) -> str:
-    """`kept` are the files beside the page that cannot hold a seal, so that it vouches for them."""
     cpus = units.listed(list(dict.fromkeys(run.machine.cpu for run in runs)))
     title, script = f"convkit on {cpus}", _resource("page.js")
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
         tag("meta", name="generator", content=seal.blank("report")),
-        *(_voucher(content) for content in kept),
+        *vouchers,
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
         tag("meta", http_equiv="Content-Security-Policy", content=_policy(script)),
         tag("link", rel="icon", href="data:,"),
@@ -65,6 +64,12 @@ def figure_names(page: str) -> list[str]:
 
 def _voucher(content: bytes) -> Markup:
     return tag("meta", name="convkit-kept", content=hashlib.sha256(content).hexdigest())
+
+
+def vouchers(earlier_page: str, unsealed: Iterable[bytes]) -> list[Markup]:
+    """A page vouches for the files kept beside it that cannot hold a seal, earlier ones too."""
+    earlier = re.findall(r'<meta name="convkit-kept" content="[0-9a-f]{64}">', earlier_page)
+    return list(dict.fromkeys([*map(Markup, earlier), *map(_voucher, unsealed)]))
 
 
 def vouches_for(page: str, name: str, content: bytes) -> bool:

@@ -35,10 +35,11 @@ def write_report(runs: list[Run], folder: Path, kept: dict[str, bytes]) -> Path:
     for picture in (picture for some in drawn.values() for picture in some):
         files[f"{picture.name}.svg"] = picture.wide.svg
         files[f"{picture.name}.png"] = picture.wide.png
-    unsealed = [content for content in kept.values() if not ownership.kind_of(content)]
-    files["index.html"] = page.render(runs, studies, drawn, unsealed).encode()
-
     earlier = _earlier_page(folder)
+    unsealed = [content for content in kept.values() if not ownership.kind_of(content)]
+    files["index.html"] = page.render(
+        runs, studies, drawn, page.vouchers(earlier, unsealed)
+    ).encode()
     return ownership.write(
         folder,
         files,

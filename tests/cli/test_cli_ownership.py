@@ -213,6 +213,7 @@ def test_the_page_vouches_for_a_kept_file_that_cannot_hold_a_seal(convkit, out):
         convkit.write("Sequential.csv", text)
         convkit("report", "gemm.json", *keeping, env=PYTHON)
         assert (out / "Sequential.csv").read_text() == text
+        convkit("report", "gemm.json", "-o", "out", env=PYTHON)  # a page that keeps nothing itself
     convkit.write("out/Sequential.csv", "edited")
     for words in (["gemm.json"], ["--check", "gemm"]):
         assert "out/Sequential.csv was not" in convkit.refusal(
