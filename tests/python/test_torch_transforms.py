@@ -128,6 +128,13 @@ def test_a_transform_of_an_operator_gives_pytorchs_values(name, layer, transform
         assert_close(*pair, 1e-4)
 
 
+@pytest.mark.parametrize("name", OPERATORS)
+def test_a_map_over_nothing_is_empty(name):
+    mine, _, shapes = operator_and_reference(name, "2-D")
+    one = mine(*map(torch.ones, shapes))
+    assert func.vmap(mine)(*(torch.ones(s)[None][:0] for s in shapes)).shape == (0, *one.shape)
+
+
 @pytest.mark.parametrize("compiled", [False, True])
 def test_an_exported_model_has_tangents(compiled):
     plain = nn.Sequential(nn.Conv2d(3, 4, 3), nn.Tanh(), nn.ConvTranspose2d(4, 2, 3, stride=2))

@@ -118,7 +118,7 @@ def _vmap(name: str, info: Any, in_dims: Sequence[Any], *arguments: Any) -> tupl
     """One call serves all that is mapped: as more images if they share the weights, or else as
     more groups."""
     a, b, third, last, *flat = arguments
-    count, layer = info.batch_size, layer_from(flat)
+    count, layer = max(info.batch_size, 1), layer_from(flat)
     has_bias = isinstance(third, Tensor)
     shares = name != "conv_backward_weights" and in_dims[1] is None
     shares &= not has_bias or in_dims[2] is None
@@ -128,6 +128,8 @@ def _vmap(name: str, info: Any, in_dims: Sequence[Any], *arguments: Any) -> tupl
         if axis is None:
             return t
         t = t.expand(count, *t.shape) if mapped is None else t.movedim(mapped, 0)
+        if info.batch_size == 0:  # a layer needs a group, so it runs on zeros
+            t = t.sum(0, keepdim=True)
         return t.movedim(0, axis).flatten(axis, axis + 1)
 
     a_axis, b_axis, axis = (axes[role] for role in ROLES[name])
@@ -139,7 +141,8 @@ def _vmap(name: str, info: Any, in_dims: Sequence[Any], *arguments: Any) -> tupl
     if not shares:
         geometry = layer.geometry._replace(groups=layer.geometry.groups * count)
         layer = layer._replace(geometry=geometry)
-    return torch.unflatten(call(name, a, b, third, last, layer), axis, (count, -1)), axis
+    result = torch.unflatten(call(name, a, b, third, last, layer), axis, (count, -1))
+    return result.narrow(axis, 0, info.batch_size), axis
 
 
 _library: Any = torch.library.Library("convkit", "FRAGMENT")  # type: ignore[no-untyped-call]
