@@ -93,6 +93,7 @@ def _load() -> ctypes.CDLL:
         "tuning_load": [c_int, c_char_p, pointer, pointer],
         "tuning_destroy": [None, pointer],
         "sgemm_with": [c_int, pointer, *product, *matrix, *matrix, c_float, *matrix],
+        "python_packed_bytes": [c_size_t, pointer],
         "python_run": [c_int, pointer, c_int, *[pointer] * 5],
         "python_run_gradients": [c_int, pointer, c_int, pointer, c_int, *[pointer] * 6],
         "python_scratch_bytes": [c_size_t],

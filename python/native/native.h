@@ -25,6 +25,9 @@ CVK_API cvk_status cvk_python_run_gradients(const cvk_plan *data_plan, int data_
                                             const float *x, const float *w, const float *dy,
                                             float *dx, float *dw, float *dbias);
 
+// The memory that a plan's packed weights take.
+CVK_API size_t cvk_python_packed_bytes(const cvk_plan *plan);
+
 // For cvk_options.parallel_for. Its user pointer is torch_parallel_for, of PyTorch's stable C
 // interface.
 CVK_API void cvk_python_on_torch_threads(void *user, int64_t count, cvk_work *work, void *context);

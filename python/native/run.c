@@ -148,6 +148,8 @@ static cvk_status fail_for_scratch(size_t bytes) {
   return cvk_fail(CVK_NO_MEMORY, "no memory for %zu bytes of scratch", bytes);
 }
 
+size_t cvk_python_packed_bytes(const cvk_plan *plan) { return cvk_packed_bytes(plan); }
+
 cvk_status cvk_python_run(const cvk_plan *plan, int planar, const float *first, const float *second,
                           float *result, float *bias, const float *residual) {
   const python_call call = {plan, planar, first, second, result, bias, residual};

@@ -46,3 +46,9 @@ def pytest_make_collect_report():
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport():
     fail_a_skip_in_ci((yield).get_result())
+
+
+@pytest.fixture
+def without_gradients():
+    with importlib.import_module("torch").no_grad():
+        yield

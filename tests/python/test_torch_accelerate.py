@@ -1,26 +1,19 @@
 """accelerate() changes who convolves, and nothing else."""
 
 import copy
-import io
 
 import pytest
 import torch
 from torch import nn
+from torch.ao import quantization
 from torch.nn.utils import parametrizations, parametrize, prune
 from torch.utils.checkpoint import checkpoint
-from torch_checks import assert_close, kernel_calls, small_resnet
+from torch_checks import assert_close, kernel_calls, reloaded, small_resnet, stage
 
-from convkit.torch import accelerate, summary
+from convkit.torch import Conv2d, accelerate, restore, summary
 
 X = torch.randn(2, 3, 8, 8, generator=torch.Generator().manual_seed(0))
 either_mode = pytest.mark.parametrize("inference", [False, True])
-
-
-def reloaded(model):
-    file = io.BytesIO()
-    torch.save(model, file)
-    file.seek(0)
-    return torch.load(file, weights_only=False)
 
 
 def test_it_trains_as_the_plain_model_does():
@@ -129,9 +122,10 @@ def test_subclasses_keep_their_behaviour(inference):
     model = reloaded(accelerate(copy.deepcopy(plain), inference))
     with kernel_calls() as calls:
         assert_close(model(X), plain(X))
-    assert len(calls) == 2
+    assert len(calls) == (3 if inference else 2)  # a graph shows its call of conv2d too
     assert isinstance(model[0], Scaled)
-    assert summary(model).layers[2] == ("3", False, "Separate computes its convolution itself")
+    detail = "" if inference else "Separate has its own forward(), which has not called ours"
+    assert summary(model).layers[2] == ("3", inference, detail)
 
 
 @either_mode
@@ -195,3 +189,42 @@ def test_bad_arguments_leave_the_model_alone():
     assert summary(model).layers[0].detail == "it has not been accelerated"
     with pytest.raises(TypeError, match="not OrderedDict"):
         accelerate(model.state_dict())
+    with pytest.raises(TypeError, match="restore takes a torch"):
+        restore(model.state_dict())
+
+
+@either_mode
+@torch.no_grad()
+def test_restore_leaves_no_trace_of_convkit(inference):
+    def make():
+        torch.manual_seed(0)
+        wrapped = parametrizations.weight_norm(nn.Conv2d(4, 4, 1))
+        layers = stage(), Scaled(4, 4, 1), wrapped, nn.LazyConv2d(2, 1)
+        return nn.Sequential(*layers).eval()
+
+    def outline(model):
+        return [(type(m).__mro__[1:], type(m).__name__, set(vars(m))) for m in model.modules()]
+
+    model = accelerate(make(), inference, strategy="im2col")
+    model[:3](X)
+    assert restore(model) is model
+    assert outline(model[:3]) == outline(make()[:3])
+    assert summary(model).kept_bytes == 0
+    with kernel_calls() as calls:
+        assert_close(model[:3](X), make()[:3](X))
+        model(X)
+    assert not calls
+    assert type(model[3]) is nn.Conv2d
+    assert type(restore(Conv2d(1, 1, 1))) is nn.Conv2d
+
+
+@pytest.mark.filterwarnings("ignore")  # PyTorch deprecates both
+@torch.no_grad()
+def test_a_restored_model_can_be_scripted_and_quantised():
+    model = accelerate(stage(), inference=True)
+    expected = model(X)
+    assert_close(torch.jit._script.script(restore(model))(X), expected)
+    model = quantization.QuantWrapper(quantization.fuse_modules(model, [["0", "1", "2"]]))
+    model.qconfig = quantization.get_default_qconfig(torch.backends.quantized.engine)
+    quantization.prepare(model, inplace=True)(X)
+    assert_close(quantization.convert(model)(X), expected, 0.1)

@@ -1,34 +1,19 @@
-"""inference=True: packed weights, folded batch norm and fused activations."""
+"""inference=True: what is fused into a convolution, and what must not be."""
 
-import copy
 import random
-from concurrent.futures import ThreadPoolExecutor
-from unittest import mock
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
 from torch.nn import functional
-from torch_checks import assert_close, kernel_calls, small_resnet, with_statistics
+from torch_checks import assert_close, captures, fused, kernel_calls, pair, small_resnet, stage
 
-from convkit._library import library
-from convkit.torch import accelerate, summary
+from convkit._library import PLANAR_FIRST, PLANAR_RESULT
+from convkit.torch import summary
 
 X = torch.randn(2, 3, 8, 8, generator=torch.Generator().manual_seed(0))
-
-
-@pytest.fixture(autouse=True)
-def without_gradients():
-    with torch.no_grad():
-        yield
-
-
-def pair(plain):
-    return with_statistics(plain).eval(), accelerate(copy.deepcopy(plain), inference=True)
-
-
-def fused(model):
-    return [layer.detail.removeprefix("fused with ") for layer in summary(model).layers]
+pytestmark = pytest.mark.usefixtures("without_gradients")
 
 
 def test_a_residual_block_is_one_call_a_convolution():
@@ -72,92 +57,48 @@ def test_each_kind_of_layer(layers, shape, expected):
     assert fused(model) == [expected]
 
 
-def test_weights_are_packed_once_for_all_sizes():
-    plain = small_resnet().eval()
-    model = accelerate(small_resnet(), inference=True, strategy="blocked")
-    with mock.patch.object(
-        library, "cvk_plan_set_weights", wraps=library.cvk_plan_set_weights
-    ) as packing:
-        for shape in ((1, 3, 8, 8), (3, 3, 12, 6), (1, 3, 8, 8)):
-            x = torch.randn(shape)
-            with kernel_calls() as calls:
-                assert_close(model.eval()(x), plain(x))
-            assert [call.args[3] for call in calls] == [None] * 6
-    assert packing.call_count == 6
-
-
-def other_weights(model):
-    return {key: value + 0.1 for key, value in model.state_dict().items()}
-
-
-def train_a_step(model):
-    optimiser = torch.optim.SGD(model.parameters(), 0.1, fused=True)
-    with torch.enable_grad():
-        model(X).square().mean().backward()
-    optimiser.step()
-
-
-CHANGES = {
-    "load_state_dict": lambda m: m.load_state_dict(other_weights(m)),
-    "assigning load": lambda m: m.load_state_dict(other_weights(m), assign=True),
-    "loading a norm": lambda m: m[0].norm1.load_state_dict(other_weights(m[0].norm1)),
-    "a write in place": lambda m: m[3].bias.add_(1),
-    "new data": lambda m: setattr(m[0].conv1.weight, "data", m[0].conv1.weight * 2),
-    "a new parameter": lambda m: setattr(m[0].conv1, "weight", nn.Parameter(-m[0].conv1.weight)),
-    "a new layer": lambda m: setattr(m[0], "relu", nn.Tanh()),
-    "a new padding mode": lambda m: setattr(m[0].conv1, "padding_mode", "circular"),
-    "a new epsilon": lambda m: setattr(m[0].norm1, "eps", 1.0),
-    "a hook": lambda m: m[0].norm1.register_forward_hook(lambda *args: -args[2]),
-    "training mode": lambda m: m.train(),
-    "new statistics": lambda m: (m[0].norm1.train()(torch.ones(2, 8, 2, 2)), m.eval()),
-    "a step in training mode": lambda m: (train_a_step(m.train()), m.eval()),
-    "a step in eval mode": train_a_step,
-}
-
-
-@pytest.mark.parametrize("change", CHANGES)
-def test_a_change_is_seen_by_the_next_call(change):
-    plain, model = pair(small_resnet())
-    before = model(X)
-    for each in (plain, model):
-        CHANGES[change](each)
-    assert not torch.allclose(plain(X), before, atol=1e-3)
-    assert_close(model(X), plain(X), 1e-4)
-
-
-def test_a_write_through_data_is_seen_after_accelerating_again():
-    plain, model = pair(small_resnet())
-    model(X)
-    for each in (plain, model):
-        each[0].conv1.weight.data.neg_()
-    assert_close(accelerate(model, inference=True)(X), plain(X))
-
-
-@torch.inference_mode()
-def test_loading_renews_weights_that_count_no_versions():
-    plain, model = pair(small_resnet())
-    model(X)
-    for each in (plain, model):
-        CHANGES["load_state_dict"](each)
+def test_a_norm_whose_weight_is_a_plain_attribute_is_folded():
+    plain = stage()
+    del plain[1].weight
+    plain[1].weight = torch.ones(4)
+    plain, model = pair(plain)
     assert_close(model(X), plain(X))
+    assert fused(model) == ["batch norm, ReLU"]
+
+
+def test_only_the_first_and_the_last_layer_convert_their_layout():
+    between = nn.SiLU(), nn.MaxPool2d(2), nn.Upsample(scale_factor=2, mode="bilinear")
+    plain, model = pair(nn.Sequential(nn.Conv2d(3, 4, 3), *between, stage(4), stage(4)))
+    with kernel_calls() as calls, captures() as graphs:
+        assert_close(model(X), plain(X))
+    assert [call.args[1] for call in calls] == [PLANAR_FIRST, 0, PLANAR_RESULT]
+    operations = [node for node in graphs[0].args[0].nodes if node.op == "call_function"]
+    assert len(operations) <= 4  # interpolation has not been taken apart
+
+
+def test_a_default_device_and_the_profiler_leave_fusion_on():
+    plain, model = pair(stage())
+    with torch.device("cpu"):  # the mode that torch.set_default_device enters
+        assert_close(model(X), plain(X))
+    assert fused(model) == ["batch norm, ReLU"]
+    model(X)
+    with torch.profiler.profile() as profile:
+        model(X)
+    names = {event.name for event in profile.events()}
+    assert "convkit::conv" in names
+    assert not any("batch_norm" in name for name in names)
 
 
 def test_gradients_still_flow():
     x = X.clone().requires_grad_()
+    plain, model = (each.requires_grad_(False) for each in pair(stage()))
     with torch.enable_grad():
-        theirs, mine = (
-            torch.autograd.grad(m.requires_grad_(False)(x).square().sum(), x)[0]
-            for m in pair(small_resnet())
-        )
-    assert_close(mine, theirs)
-
-
-def test_threads_may_share_a_model():
-    plain, model = pair(small_resnet())
-    inputs = [torch.randn(1, 3, 4 + 2 * (i % 5), 8) for i in range(24)]
-    with ThreadPoolExecutor(4) as pool:
-        for x, y in zip(inputs, pool.map(torch.no_grad()(model), inputs), strict=True):
-            assert_close(y, plain(x))
+        assert not model(X).requires_grad
+        assert fused(model) == ["batch norm, ReLU"]
+        theirs, mine = (torch.autograd.grad(m(x).square().sum(), x)[0] for m in (plain, model))
+        assert_close(mine, theirs)
+        assert model.requires_grad_()(X).requires_grad
+    assert "needed gradients" in summary(model).notes[0]
 
 
 # ---- Code that a careless trace would get wrong ----
@@ -227,6 +168,29 @@ def draws(self, x):
     return self.conv(x).relu() * random.random() + torch.rand(1)
 
 
+def draws_with_numpy(self, x):
+    return self.conv(x).relu() * np.random.rand()
+
+
+def squeezes_a_selection(self, x):
+    y = self.conv(x)
+    return y[y == y.max()].squeeze()
+
+
+def changes_its_weights(self, x):
+    self.conv.weight.mul_(0.5)
+    self.norm.running_mean.add_(1)
+    return self.norm(self.conv(x))
+
+
+def clamps_crosswise(self, x):
+    return self.conv(x).clamp(1, -1) + self.conv(x).clamp(max=self.offset)
+
+
+def reads_a_negated_view(self, x):
+    return self.conv(torch._neg_view(x))
+
+
 def asks_a_type(self, x):
     return self.conv(x).relu() if isinstance(x, torch.Tensor) else x
 
@@ -256,6 +220,11 @@ def reads_a_dict(self, x):
         counts,
         logs,
         draws,
+        draws_with_numpy,
+        squeezes_a_selection,
+        changes_its_weights,
+        clamps_crosswise,
+        reads_a_negated_view,
         asks_a_type,
         asks_for_none,
         asks_values,
@@ -266,6 +235,7 @@ def test_awkward_code_behaves_as_before(forward):
     outcomes = []
     for model in pair(type("Model", (Awkward,), {"forward": forward})()):
         random.seed(0)
+        np.random.seed(0)
         torch.manual_seed(0)
         inputs = [X.clone(), -X, X + 1]
         results = [model(x) for x in inputs[:2]]

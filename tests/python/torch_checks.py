@@ -1,6 +1,8 @@
 """What the PyTorch tests share."""
 
 import contextlib
+import copy
+import io
 import os
 import subprocess
 import sys
@@ -10,7 +12,8 @@ from unittest import mock
 import torch
 from torch import nn
 
-from convkit.torch import _kernels
+from convkit._library import library
+from convkit.torch import _backend, _kernels, accelerate, summary
 
 HERE = Path(__file__).resolve().parent
 
@@ -42,6 +45,38 @@ def kernel_calls():
         mock.patch.object(_kernels, "_run_both", note_both),
     ):
         yield spy.call_args_list
+
+
+@contextlib.contextmanager
+def packings():
+    """Yields a list with an entry for each time that weights are packed to be kept."""
+    pack = library.cvk_plan_set_weights
+    with mock.patch.object(library, "cvk_plan_set_weights", wraps=pack) as spy:
+        yield spy.call_args_list
+
+
+@contextlib.contextmanager
+def captures():
+    """Yields a list with an entry for each graph that is fused."""
+    with mock.patch.object(_backend, "fuse", wraps=_backend.fuse) as spy:
+        yield spy.call_args_list
+
+
+def pair(plain, **options):
+    """The model in eval mode, and a copy of it after accelerate(inference=True)."""
+    plain = with_statistics(plain).eval()
+    return plain, accelerate(copy.deepcopy(plain), inference=True, **options)
+
+
+def fused(model):
+    return [layer.detail.removeprefix("fused with ") for layer in summary(model).layers]
+
+
+def reloaded(model):
+    file = io.BytesIO()
+    torch.save(model, file)
+    file.seek(0)
+    return torch.load(file, weights_only=False)
 
 
 def with_statistics(model):
@@ -85,6 +120,12 @@ def small_resnet():
     """Six convolutions, for inputs of three channels."""
     torch.manual_seed(0)
     layers = Block(3, 8), nn.MaxPool2d(2), Block(8, 8), nn.ConvTranspose2d(8, 4, 2, stride=2)
+    return with_statistics(nn.Sequential(*layers))
+
+
+def stage(channels_in=3, channels=4):
+    """The least that has something to fuse, and so the quickest to capture."""
+    layers = nn.Conv2d(channels_in, channels, 3, padding=1), nn.BatchNorm2d(channels), nn.ReLU()
     return with_statistics(nn.Sequential(*layers))
 
 

@@ -14,7 +14,7 @@ except ModuleNotFoundError as error:
 if _torch.__version__ < "2.10.0.dev0":  # this string compares as a version
     raise ImportError(f"convkit.torch needs PyTorch 2.10 or later, not {_torch.__version__}")
 
-from convkit.torch._accelerate import accelerate
+from convkit.torch._accelerate import accelerate, restore
 from convkit.torch._functions import (
     conv1d,
     conv2d,
@@ -50,6 +50,7 @@ __all__ = [
     "conv_transpose2d",
     "conv_transpose3d",
     "layers",
+    "restore",
     "study",
     "summary",
 ]

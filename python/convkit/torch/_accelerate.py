@@ -1,20 +1,23 @@
-"""Turning a model's convolutions into ours, in place."""
+"""Turning a model's convolutions into ours, in place, and back."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
+from convkit.torch import _capture
 from convkit.torch._arguments import Strategy, per_pass
-from convkit.torch._forward import Forward
 from convkit.torch._modules import COUNTERPARTS, Served
-from convkit.torch._names import is_torchscript, names_reached
+from convkit.torch._packed import release
 
 Model = TypeVar("Model", bound=nn.Module)
 
 CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}  # by dimensions
+_OUR_NAMES = "strategy", "_convkit", "_serve", "_arguments", "_padded", "_convolve", "_keeps_packed"
+_ORIGINALS: dict[type, type] = {ours: theirs for theirs, ours in COUNTERPARTS.items()}
 
 
 def accelerate(
@@ -25,15 +28,14 @@ def accelerate(
     Parameters, hooks and state_dict keys stay as they are, and each call reads the current weights.
     summary() tells which layers stay with PyTorch, and why.
 
-    inference=True puts the model in eval mode. Calls that need no gradient then use weights that
-    were packed once, with batch norm folded in, and fuse additions and ReLU. load_state_dict() and
-    most other changes renew those weights; after a write through `.data`, call accelerate() again.
+    inference=True puts the model in eval mode. Calls that need no gradient then run as a graph that
+    TorchDynamo captures in the first of them. It keeps the weights packed until they change, with
+    batch norm folded in, and fuses additions and ReLU.
 
     `strategy` is that of conv2d, for every layer. channels_last=True also converts the model, as
     model.to(memory_format=torch.channels_last) does, which saves converting round each layer.
     """
-    if not isinstance(model, nn.Module):
-        raise TypeError(f"accelerate takes a torch.nn.Module, not {type(model).__name__}")
+    _check_type("accelerate", model)
     if is_torchscript(model):
         raise TypeError("accelerate cannot change TorchScript; give it the model before scripting")
     per_pass(strategy)
@@ -43,10 +45,39 @@ def accelerate(
         model._apply(_with_channels_last)  # type: ignore[no-untyped-call]
     for module in model.modules():
         if is_convolution(module) and why_not_converted(module) is None:
-            _convert(module)._serve(strategy or getattr(module, "strategy", None), inference)
-    for module in model.modules():
-        _replace_forward(module, inference)
+            _convert(module, strategy, inference)
+        _capture.uninstall(module)
+        if inference and _holds_convolutions(module):
+            _capture.install(module)
     return model
+
+
+def restore(model: Model) -> Model:
+    """Undoes accelerate(), and returns the same model, which can then be quantised or scripted.
+
+    convkit's modules become PyTorch's, and packed weights are freed. The model stays in its present
+    mode and memory format. Your own subclass of one of convkit's modules stays as it is.
+    """
+    _check_type("restore", model)
+    for module in model.modules():
+        _capture.uninstall(module)
+        if is_convolution(module):
+            release(module._parameters.get("weight"))
+        if isinstance(module, Served):
+            module._serve(module.strategy)
+            _change_class(module, _original)
+            if not isinstance(module, Served):
+                del module.strategy, module._convkit
+    return model
+
+
+def _check_type(function: str, model: object) -> None:
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"{function} takes a torch.nn.Module, not {type(model).__name__}")
+
+
+def _holds_convolutions(module: nn.Module) -> bool:
+    return not is_convolution(module) and any(map(is_convolution, module.modules()))
 
 
 def _with_channels_last(tensor: Tensor) -> Tensor:
@@ -60,20 +91,24 @@ def is_convolution(module: nn.Module) -> bool:
     return isinstance(module, tuple(COUNTERPARTS))
 
 
+def is_torchscript(module: nn.Module) -> bool:
+    return type(module).__module__.startswith("torch.jit.")
+
+
+def has_own_forward(module: nn.Module) -> bool:
+    """Whether a subclass comes between the caller and our convolution."""
+    kind, ours = type(module), COUNTERPARTS[_base_of(type(module))]
+    return any(getattr(kind, n) is not getattr(ours, n) for n in ("forward", "_conv_forward"))
+
+
 def why_not_converted(module: nn.Module) -> str | None:
     if isinstance(module, Served):
         return None
-    kind, base = type(module), _base_of(type(module))
     if "forward" in vars(module):
         return "its forward() has been replaced"
-    own = any(
-        getattr(kind, name) is not getattr(base, name) for name in ("forward", "_conv_forward")
-    )
-    if own and not names_reached(module) & {"forward", "_conv_forward"}:
-        return f"{kind.__name__} computes its convolution itself"
-    for name in ("strategy", "_convkit", "_serve", "_arguments", "_padded", "_convolve", "_renew"):
+    for name in _OUR_NAMES:
         if hasattr(module, name):
-            return f"{kind.__name__} has its own `{name}`"
+            return f"{type(module).__name__} has its own `{name}`"
     return None
 
 
@@ -81,19 +116,27 @@ def _base_of(kind: type) -> type[nn.Module]:
     return next(base for base in COUNTERPARTS if issubclass(kind, base))
 
 
-def _convert(module: Any) -> Served:
-    kind: Any = type(module)
-    if isinstance(module, Served):
-        return module
+def _convert(module: Any, strategy: Strategy, inference: bool) -> None:
+    if not isinstance(module, Served):
+        _change_class(module, _counterpart)
+    module._serve(strategy or getattr(module, "strategy", None), inference)
+    release(module._parameters.get("weight"))
+
+
+def _change_class(module: Any, change: Callable[[Any], type]) -> None:
+    kind = type(module)
     if parametrize.is_parametrized(module):
         # Such a module has a class to itself, and goes back to that class's first base.
-        module.__class__ = type(kind.__name__, (_counterpart(kind.__bases__[0]),), dict(vars(kind)))
+        module.__class__ = type(kind.__name__, (change(kind.__bases__[0]),), dict(vars(kind)))
     else:
-        module.__class__ = _counterpart(kind)
+        module.__class__ = change(kind)
     if getattr(module, "cls_to_become", None) is not None:  # a lazy module
-        module.cls_to_become = _counterpart(module.cls_to_become)
-    converted: Served = module
-    return converted
+        module.cls_to_become = change(module.cls_to_become)
+
+
+def _original(kind: type) -> type:
+    made_here = kind.__module__ == __name__
+    return kind.__bases__[0] if made_here else _ORIGINALS.get(kind, kind)
 
 
 @functools.cache
@@ -112,15 +155,3 @@ def _counterpart(kind: type[nn.Module]) -> type[Served]:
 def _new(kind: type) -> Served:
     """Saved models name this function."""
     return object.__new__(_counterpart(kind))
-
-
-def _replace_forward(module: nn.Module, inference: bool) -> None:
-    if isinstance(vars(module).get("forward"), Forward):
-        del module.forward
-    if "forward" in vars(module) or type(module).forward is nn.Module.forward:
-        return
-    # These copy or rebuild their own forward().
-    if isinstance(module, Served | torch.fx.GraphModule) or is_torchscript(module):
-        return
-    if inference and any(isinstance(inner, Served) for inner in module.modules()):
-        module.forward = Forward(module, False, True)

@@ -9,13 +9,13 @@ from torch import Tensor, nn
 
 from convkit._library import InvalidError
 from convkit.torch import _timing
-from convkit.torch._accelerate import CHANNELS_LAST, accelerate
+from convkit.torch._accelerate import CHANNELS_LAST, accelerate, restore
 from convkit.torch._recording import recording
-from convkit.torch._trial import Inputs, copy_of, undo_accelerate
+from convkit.torch._trial import Inputs, copy_of
 
 EAGER = "eager PyTorch"
 _WAYS: dict[str, Callable[[nn.Module], nn.Module]] = {
-    EAGER: undo_accelerate,
+    EAGER: restore,
     "accelerate(model)": accelerate,
     "accelerate(model, inference=True)": lambda model: accelerate(model, inference=True),
 }

@@ -28,7 +28,7 @@ def convolve(
     ):
         layer = parse_quickly(w.shape, arguments)
         if state is not None:
-            state.refusal, state.fused = None, ""
+            state.refusal = None
         return _eager.conv(x, w, bias, layer)
     return _convolve_with_care(x, w, bias, arguments, state)
 
@@ -45,7 +45,7 @@ def _convolve_with_care(
     compiling = torch.compiler.is_compiling()
     refusal = why_not(x, w, bias)
     if state is not None and not compiling:
-        state.refusal, state.fused = refusal, ""
+        state.refusal = refusal
     if refusal is not None and any(per_pass(arguments[-1])):
         raise UnsupportedError(f"a strategy is named, but convkit cannot run it: {refusal}")
     if refusal is not None or x.numel() == 0 or w.numel() == 0:

@@ -1,152 +1,108 @@
-"""Replacing each run of convolution, batch norm, addition and clamp in a graph by one call."""
+"""Making one step of each run of convolution, batch norm, addition and clamp.
 
-import functools
+The graph is functional: nothing in it writes to a tensor. So a value with one user can be left
+out, and nobody can tell.
+"""
+
 import math
 import operator
-from collections.abc import Callable
-from itertools import pairwise
-from types import SimpleNamespace
 from typing import Any
 
 import torch
-from torch import Tensor, fx, nn
-from torch.nn import functional
+from torch import Tensor, fx
 
-from convkit._layer import NO_CLAMP, Clamp
-from convkit.torch._modules import COUNTERPARTS
-from convkit.torch._packed import PackedConv
-from convkit.torch._tracing import Trace, is_ordinary
+from convkit._layer import Clamp
+from convkit.torch import _ops
+from convkit.torch._steps import Convolution, add_step
 
-_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)  # by rank
-_RELU, _RELU6 = (0.0, math.inf), (0.0, 6.0)
-_CLAMPS: dict[Any, Clamp] = {
-    **dict.fromkeys((torch.relu, torch.relu_, functional.relu, "relu", "relu_"), _RELU),
-    functional.relu6: _RELU6,
+aten = torch.ops.aten
+
+# The bounds that each operator has where its call gives none.
+_CLAMPS = {
+    aten.relu.default: (0.0, None),
+    aten.hardtanh.default: (-1.0, 1.0),
+    aten.clamp.default: (None, None),
+    aten.clamp_min.default: (None, None),
 }
-_ADDS = (operator.add, operator.iadd, torch.add)
-
-Step = Callable[[Tensor, Any], Tensor]  # from the value so far and the residual
+_CLAMP_NAMES = {(0.0, math.inf): "ReLU", (0.0, 6.0): "ReLU6"}
 
 
-class _Fused:
-    def __init__(self, conv: Any, packed: PackedConv, steps: list[Step]) -> None:
-        self._conv, self._packed, self._steps = conv, packed, steps
-        self._operands = conv.weight, conv.bias, conv._arguments()
-
-    def __call__(self, x: Tensor, *residual: Any) -> Tensor:
-        if type(x) is Tensor and (not residual or type(residual[0]) is Tensor):
-            y = self._packed.run(self._conv._padded(x), *self._operands, *residual)
-            if y is not None:
-                return y
-        result: Tensor = self._conv(x)
-        for step in self._steps:
-            result = step(result, residual[0] if residual else None)
-        return result
+def fuse(graph: fx.Graph) -> None:
+    # Of two convolutions that meet in an addition, the later one takes it.
+    for node in reversed(list(graph.nodes)):
+        if node.target is torch.ops.convkit.conv.default:
+            _fuse_from(node)
 
 
-class _Fuser:
-    def __init__(self, trace: Trace) -> None:
-        self.trace = trace
-        self.fresh: set[fx.Node] = set()  # results that share memory with nothing
+def _fuse_from(conv: Any) -> None:
+    x, w, bias, channels_last, *layer = conv.args
+    step = Convolution(_ops.layer_from(layer), channels_last, stored=_are_inputs(w, bias))
+    chain, done, norm, residual = [conv], [], (), None
 
-    def module(self, node: fx.Node | None) -> Any:
-        """That which the node calls on one tensor, if nothing else happens in that call."""
-        if node is None or node.op != "call_module" or len(node.args) != 1 or node.kwargs:
-            return None
-        module = self.trace.targets[str(node.target)]
-        return module if is_ordinary(module) else None
+    def following() -> Any:
+        users = list(chain[-1].users)
+        return users[0] if step.stored and len(users) == 1 else None
 
-    def clamp(self, node: fx.Node) -> Clamp | None:
-        module = self.module(node)
-        if type(module) in (nn.ReLU6, nn.Hardtanh):
-            return float(module.min_val), float(module.max_val)
-        if node.op == "call_module":
-            return _RELU if type(module) is nn.ReLU else None
-        plain = len(node.all_input_nodes) == 1 and set(node.kwargs) <= {"inplace"}
-        return _CLAMPS.get(node.target) if plain and node.args else None
+    if (node := following()) and _is_frozen_norm(node):
+        norm, step = node.args[1:5], step._replace(epsilon=node.args[6])
+        chain += [node, *node.users]
+        done.append("batch norm")
+    if (node := following()) and (residual := _other_term(node, chain[-1])):
+        chain.append(node)
+        done.append("addition")
+    if (node := following()) and (clamp := _clamp(node)):
+        step = step._replace(clamp=clamp)
+        chain.append(node)
+        done.append(_CLAMP_NAMES.get(clamp, "clamp"))
 
-    def residual(self, node: fx.Node, value: fx.Node) -> fx.Node | None:
-        if node.target not in _ADDS or node.kwargs or len(node.all_input_nodes) != 2:
-            return None
-        first, second = node.args[:2]
-        other = second if first is value else first
-        if len(node.args) != 2 or not isinstance(other, fx.Node):
-            return None
-        # `other += value` changes `other`, and nobody may miss that.
-        unseen = other in self.fresh and len(other.users) == 1
-        return other if node.target is not operator.iadd or first is value or unseen else None
-
-    def step(self, node: fx.Node, value: fx.Node) -> Step:
-        """What the node does, for a call that cannot be fused after all."""
-        target: Any = node.target
-        if node.op != "call_function":
-            target = (
-                self.trace.targets[target] if node.op == "call_module" else getattr(Tensor, target)
-            )
-
-        def step(y: Tensor, residual: Any) -> Tensor:
-            args = fx.map_arg(node_args, lambda n: y if n is value else residual)
-            result: Tensor = target(*args, **node_kwargs)
-            return result
-
-        node_args, node_kwargs = node.args, node.kwargs
-        return step
-
-    def fuse(self, first: fx.Node, conv: Any) -> None:
-        chain, done = [first], []
-        norm, residual, clamp = None, None, None
-        node = _only_user(first)
-        if node and _folds(self.module(node), conv):
-            norm, node = self.module(node), _append(chain, node)
-            done.append("batch norm")
-        if node and (residual := self.residual(node, chain[-1])):
-            node = _append(chain, node)
-            done.append("addition")
-        if node and (clamp := self.clamp(node)):
-            chain.append(node)
-            done.append({_RELU: "ReLU", _RELU6: "ReLU6"}.get(clamp, "clamp"))
-        if not done:
-            self.fresh.add(first)
-            return
-
-        packed = PackedConv(conv._convkit, norm, clamp or NO_CLAMP, ", ".join(done))
-        fused = _Fused(conv, packed, [self.step(b, a) for a, b in pairwise(chain)])
-        graph = self.trace.graph
-        with graph.inserting_before(first):
-            operands = (*first.args, residual) if residual else first.args
-            call = graph.create_node("call_module", self.trace.name(fused), operands)
-        chain[-1].replace_all_uses_with(call)
-        for old in reversed(chain):
-            graph.erase_node(old)
-        self.fresh.add(call)
+    step = step._replace(fused=", ".join(done))
+    chain[-1].replace_all_uses_with(add_step(chain[-1], step, (x, w, bias, norm, residual)))
+    for node in reversed(chain):
+        conv.graph.erase_node(node)
 
 
-def _only_user(node: fx.Node) -> fx.Node | None:
-    """It must come right after the node, so that nothing can change an operand in between."""
-    return node.next if list(node.users) == [node.next] else None
+def _are_inputs(*nodes: fx.Node | None) -> bool:
+    """Parameters and buffers enter the graph as inputs. What it computes is new on every call."""
+    return all(node is None or node.op == "placeholder" for node in nodes)
 
 
-def _append(chain: list[fx.Node], node: fx.Node) -> fx.Node | None:
-    chain.append(node)
-    return _only_user(node)
-
-
-def _folds(norm: Any, conv: Any) -> bool:
-    if type(norm) is not _NORMS[len(conv.kernel_size) - 1] or norm.running_mean is None:
+def _is_like(node: Any, shape: Any, result: Tensor) -> bool:
+    """If sizes are symbols, Dynamo checks before each call that this still holds."""
+    value = node.meta.get("val") if isinstance(node, fx.Node) else None
+    if not isinstance(value, Tensor) or value.layout is not torch.strided:
         return False
-    tensors = (norm.weight, norm.bias, norm.running_mean, norm.running_var)
-    return all(t is None or t.shape == (conv.out_channels,) for t in tensors)
+    alike = (value.dtype, value.device, value.dim()) == (result.dtype, result.device, len(shape))
+    return alike and value.shape == shape
 
 
-def fused_forward(trace: Trace) -> Callable[..., Any] | None:
-    """None if there is nothing to fuse."""
-    fuser, nodes = _Fuser(trace), list(trace.graph.nodes)
-    for node in nodes:
-        conv = fuser.module(node)
-        if type(conv) in COUNTERPARTS.values() and conv._convkit.inference:
-            fuser.fuse(node, conv)
-    if len(trace.graph.nodes) == len(nodes):
+def _is_frozen_norm(node: Any) -> bool:
+    if node.target is not aten._native_batch_norm_legit_no_training.default:
+        return False
+    y, *vectors, _, epsilon = node.args
+    result = y.meta["val"]
+    return (
+        _are_inputs(*vectors)
+        and all(v is None or _is_like(v, result.shape[1:2], result) for v in vectors)
+        and isinstance(epsilon, int | float)
+        and [(user.target, user.args[1]) for user in node.users] == [(operator.getitem, 0)]
+    )
+
+
+def _other_term(node: Any, value: fx.Node) -> Any:
+    """None unless the node adds to the value a tensor just like it."""
+    if node.target is not aten.add.Tensor or node.kwargs:
         return None
-    code = trace.graph.python_code("self")
-    exec(code.src, code.globals)
-    return functools.partial(code.globals["forward"], SimpleNamespace(**trace.targets))
+    other, result = node.args[node.args[0] is value], value.meta["val"]
+    if other is value or not _is_like(other, result.shape, result):
+        return None
+    return other
+
+
+def _clamp(node: Any) -> Clamp | None:
+    if node.target not in _CLAMPS or node.kwargs or len(node.all_input_nodes) > 1:
+        return None
+    bounds: list[Any] = list(_CLAMPS[node.target])
+    bounds[: len(node.args) - 1] = node.args[1:]
+    low, high = bounds
+    low, high = -math.inf if low is None else low, math.inf if high is None else high
+    return (float(low), float(high)) if low < high else None

@@ -27,6 +27,7 @@ from convkit._library import (
 from convkit.torch._arguments import Layer
 from convkit.torch._strides import (
     Layouts,
+    address_of,
     dense_strides,
     lies_as,
     pixel_stride,
@@ -129,7 +130,7 @@ def run(
     if scattered & PLANAR_SECOND and second is not None:
         second = with_channels_last(second)
     result = first.new_empty_strided(shape, strides)
-    other = None if second is None else second.data_ptr()
+    other = None if second is None else address_of(second)
     if status := _run(
         plan.address, planar, first.data_ptr(), other, result.data_ptr(), bias, residual
     ):
@@ -147,7 +148,7 @@ def forward(job: Job, x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
         return run(job, x, w, None)
     check_bias(bias, job.shape[1])
     bias = bias.contiguous()
-    return run(job, x, w, bias.data_ptr())
+    return run(job, x, w, address_of(bias))
 
 
 def backward_data(
@@ -185,7 +186,7 @@ def backward_both(
     dw = dy.new_empty_strided(weights.shape, weights.strides)
     if status := _run_both(
         data.plan.address, data.planar, weights.plan.address, weights.planar,
-        x.data_ptr(), w.data_ptr(), dy.data_ptr(), dx.data_ptr(), dw.data_ptr(),
+        x.data_ptr(), address_of(w), dy.data_ptr(), dx.data_ptr(), dw.data_ptr(),
         None if dbias is None else dbias.data_ptr(),
     ):  # fmt: skip
         fail(status)

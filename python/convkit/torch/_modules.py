@@ -5,10 +5,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from convkit.torch._arguments import Arguments, Sizes, Strategy, per_pass
+from convkit.torch._arguments import Arguments, Sizes, Strategy, parse_quickly, per_pass
+from convkit.torch._capture import in_a_hurry
 from convkit.torch._convolve import convolve
-from convkit.torch._packed import PackedConv
+from convkit.torch._packed import PackedConv, record_of, release
+from convkit.torch._serving import is_plain, nothing_intercepts
 from convkit.torch._state import State
+from convkit.torch._steps import Convolution
 
 
 class Served(nn.modules.conv._ConvNd):
@@ -37,25 +40,35 @@ class Served(nn.modules.conv._ConvNd):
         if torch.compiler.is_compiling():
             return convolve(x, w, bias, arguments)
         state = self._convkit
-        if state.inference and not self.training:
-            packed = state.packed = state.packed or PackedConv(state)
-            # A weight that is computed on each call, as under weight_norm, cannot be cached.
-            own = w is self._parameters.get("weight") and bias is self._parameters.get("bias")
-            if own and (y := packed.run(x, w, bias, arguments)) is not None:
+        state.reached = True
+        if state.inference:
+            if self._keeps_packed(x, w, bias, arguments[0]):
+                step, packed = Convolution(parse_quickly(w.shape, arguments), None), state.packed
+                if packed is None or packed.step != step:
+                    packed = state.packed = PackedConv(step)
+                y: Tensor = packed.run(x, w, bias)
                 return y
+            if record := record_of(self._parameters.get("weight")):
+                record.memo.fused = None
         return convolve(x, w, bias, arguments, state)
 
-    def _renew(self) -> None:
-        self._convkit.generation += 1
-        self._convkit.packed = None
-
-    def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
-        self._renew()
-        super()._load_from_state_dict(*args, **kwargs)
+    def _keeps_packed(self, x: Tensor, w: Tensor, bias: Tensor | None, rank: int) -> bool:
+        """Not so a weight that is computed on each call, as under weight_norm."""
+        tensors = (x, w) if bias is None else (x, w, bias)
+        return (
+            not (self.training or in_a_hurry())
+            and w is self._parameters.get("weight")
+            and bias is self._parameters.get("bias")
+            and nothing_intercepts()
+            and all(map(is_plain, tensors))
+            and not (torch.is_grad_enabled() and any(t.requires_grad for t in tensors))
+            and x.dim() == rank + 2
+            and x.numel() * w.numel() > 0
+        )
 
     def train(self, mode: bool = True) -> Any:
-        if mode or self.training:
-            self._renew()
+        if mode:
+            release(self._parameters.get("weight"))
         return super().train(mode)
 
     def extra_repr(self) -> str:

@@ -38,7 +38,7 @@ def layer_from(flat: Sequence[Any]) -> Layer:
     return Layer(Geometry(*values[:-3]), tuple(values[-3:]))
 
 
-def _check_types(*tensors: Tensor | None) -> None:
+def check_types(*tensors: Tensor | None) -> None:
     for tensor in tensors:
         if tensor is not None and tensor.dtype != torch.float32:
             raise InvalidError(f"convkit's operators take float32, not {tensor.dtype}")
@@ -48,17 +48,17 @@ def _check_types(*tensors: Tensor | None) -> None:
 
 
 def _run_conv(x: Tensor, w: Tensor, bias: Tensor | None, last: bool | None, *flat: Any) -> Tensor:
-    _check_types(x, w, bias)
+    check_types(x, w, bias)
     return _kernels.forward(_kernels.job_for(FORWARD, x, w, (), layer_from(flat), last), x, w, bias)
 
 
 def _run_data(dy: Tensor, w: Tensor, x_shape: Axes, last: bool, *flat: Any) -> Tensor:
-    _check_types(dy, w)
+    check_types(dy, w)
     return _kernels.backward_data(dy, w, tuple(x_shape), layer_from(flat), last)
 
 
 def _run_weights(x: Tensor, dy: Tensor, w_shape: Axes, last: bool, *flat: Any) -> Tensor:
-    _check_types(x, dy)
+    check_types(x, dy)
     return _kernels.backward_weights(x, dy, tuple(w_shape), layer_from(flat), last)
 
 
@@ -66,7 +66,7 @@ def _run_weights(x: Tensor, dy: Tensor, w_shape: Axes, last: bool, *flat: Any) -
 
 
 def _fake_result(a: Tensor, b: Tensor, shape: Axes, last: bool, *_: Any) -> Tensor:
-    _check_types(a, b)
+    check_types(a, b)
     return a.new_empty_strided(shape, dense_strides(shape, last))
 
 

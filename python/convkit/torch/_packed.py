@@ -1,139 +1,171 @@
-"""Inference with weights that are packed once, and a batch norm folded into them."""
+"""Convolution with weights that stay packed between calls, and a batch norm folded into them.
 
-from typing import Any
+Packed weights belong to the values that they were made from, and not to a model or a graph. So all
+that use a layer share one copy, for every size of input, and it goes when those values do.
+"""
+
+import itertools
+import threading
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary, ref
 
 import torch
 from torch import Tensor
+from torch._C._profiler import _RecordFunctionFast
 
-from convkit._layer import NO_CLAMP, Axes, Clamp, Geometry
 from convkit._library import FORWARD, PLANAR_SECOND, Handle, check, library
-from convkit.torch import _kernels
-from convkit.torch._arguments import Arguments, Layer, parse_quickly
+from convkit.torch import _changes, _kernels
 from convkit.torch._kernels import Job
-from convkit.torch._serving import is_plain, nothing_watches
-from convkit.torch._state import State
-from convkit.torch._strides import with_channels_last
+from convkit.torch._ops import check_types
+from convkit.torch._serving import is_plain
+from convkit.torch._steps import Convolution
+from convkit.torch._strides import address_of, with_channels_last
+
+Norm = tuple[Any, ...]  # as a Convolution takes it
 
 _MOST_JOBS = 256  # input sizes, for one layer
+# Packing costs several calls. A layer is packed for another strategy once so many calls in a row
+# would have chosen one. Layers differ in this, so that no call pays for them all.
+_PATIENCE = itertools.cycle(range(8, 24))
 
 
-class _Weights:
-    """The plans for one value of a layer's tensors."""
+class _Copy(NamedTuple):
+    plan: Handle  # which holds the packed weights
+    jobs: dict[tuple[Any, ...], tuple[Job, bool]]  # and whether the strategy is that size's own
 
-    def __init__(self, stamp: list[Any], tensors: list[Tensor]) -> None:
-        self.stamp = stamp
-        self.alive = [tensor.detach() for tensor in tensors]  # so that no address is used again
-        self.by_choice: dict[tuple[str, int, Layer], Handle] = {}
-        self.jobs: dict[tuple[Any, ...], Job] = {}
+
+class _Packed:
+    """One tensor of weights, with one bias and norm."""
+
+    def __init__(self, made_from: list[Any]) -> None:
+        self.made_from = made_from
+        self.copy: _Copy | None = None
+        self._patience, self._unsuited = next(_PATIENCE), 0
+
+    def job(self, step: Convolution, x: Tensor, w: Tensor, bias: Tensor | None, norm: Norm) -> Job:
+        key, copy = (x.shape, x.stride(), step.clamp, step.channels_last), self.copy
+        if copy is None or self._unsuited >= self._patience:
+            plan = _best_job(step, x, w).plan
+            _pack(plan, *_folded(step, w, bias, norm))
+            copy = self.copy = _Copy(plan, {})
+        known = copy.jobs.get(key)
+        if known is None:
+            if len(copy.jobs) >= _MOST_JOBS:
+                copy.jobs.clear()
+            best = _best_job(step, x, w)
+            job = best._replace(plan=copy.plan.resize(best.desc))
+            known = copy.jobs[key] = job, best.plan.choice == copy.plan.choice
+        self._unsuited = 0 if known[1] else self._unsuited + 1
+        return known[0]
+
+
+class Kept:
+    """All that has been packed from one tensor of weights."""
+
+    def __init__(self) -> None:
+        self.fused: str | None = None  # as in the last call; None if that used nothing packed
+        self._by_user: WeakKeyDictionary[PackedConv, _Packed] = WeakKeyDictionary()
+        self._lock = threading.Lock()
+
+    def packed(self, user: "PackedConv", made_from: list[Any]) -> _Packed:
+        packed = self._by_user.get(user)
+        if packed is None or packed.made_from != made_from:
+            with self._lock:
+                alike = (p for p in list(self._by_user.values()) if p.made_from == made_from)
+                packed = self._by_user[user] = next(alike, None) or _Packed(made_from)
+        return packed
+
+    def bytes(self) -> int:
+        with self._lock:
+            plans = {packed.copy.plan for packed in self._by_user.values() if packed.copy}
+        return sum(library.cvk_python_packed_bytes(plan.address) for plan in plans)
+
+
+def record_of(w: Tensor | None) -> _changes.Record | None:
+    """Its memo is a Kept. None unless the weights have been packed."""
+    return _changes.last_record(w) if w is not None and is_plain(w) else None
+
+
+def release(w: Tensor | None) -> None:
+    if w is not None and record_of(w):
+        _changes.forget(w)
 
 
 class PackedConv:
-    """clamp(norm(conv(x)) + residual) in one call."""
+    """Carries out a step, on plain tensors that need no gradient."""
 
-    def __init__(
-        self, state: State, norm: Any = None, clamp: Clamp = NO_CLAMP, fused: str = ""
-    ) -> None:
-        self._state, self._norm, self._clamp, self._fused = state, norm, clamp, fused
-        self._weights = _Weights([], [])
+    def __init__(self, step: Convolution) -> None:
+        self.step = step
+        self._last: tuple[list[Any], int, ref[Kept], ref[_Packed]] | None = None
 
     def run(
         self,
         x: Tensor,
         w: Tensor,
         bias: Tensor | None,
-        arguments: Arguments,
+        norm: Norm = (),
         residual: Tensor | None = None,
-    ) -> Tensor | None:
-        """None if the call is not a plain one, or needs a gradient."""
-        inputs = [x] if residual is None else [x, residual]
-        tensors = [t for t in (w, bias, *self._norm_tensors()) if t is not None]
-        if not nothing_watches() or not all(map(is_plain, inputs + tensors)):
-            return None
-        if torch.is_grad_enabled() and any(t.requires_grad for t in inputs + tensors):
-            # An optimiser's step may follow, and a fused one leaves no trace.
-            self._state.generation += any(t.requires_grad for t in tensors)
-            return None
-        if x.dim() != w.dim() or not x.numel() or not w.numel():
-            return None
-
-        stamp: list[Any] = [self._state.generation, w.shape, self._norm_stamp()]
-        stamp += [(t.data_ptr(), t.is_inference() or t._version) for t in tensors]
-        weights = self._weights
-        if weights.stamp != stamp:
-            weights = self._weights = _Weights(stamp, tensors)
-        layer = parse_quickly(w.shape, arguments)
-        key = (x.shape, x.stride(), layer, None, torch.get_num_threads())
-        job = weights.jobs.get(key)
-        if job is None:
-            if len(weights.jobs) >= _MOST_JOBS:
-                weights.jobs.clear()
-            job = weights.jobs[key] = self._plan(weights, w, bias, *key)
-
-        if residual is not None:
-            if residual.shape != job.shape:
-                return None
+    ) -> Tensor:
+        step = self.step
+        with _RecordFunctionFast("convkit::conv"):
+            kept, packed = self._find(w, bias, norm)
+            kept.fused, job = step.fused, packed.job(step, x, w, bias, norm)
+            if residual is None:
+                return _kernels.run(job, x, None, None)
             residual = with_channels_last(residual)
-        self._state.refusal, self._state.fused = None, self._fused
-        return _kernels.run(job, x, None, None, None if residual is None else residual.data_ptr())
+            return _kernels.run(job, x, None, None, residual.data_ptr())
 
-    def _norm_tensors(self) -> tuple[Tensor | None, ...]:
-        if self._norm is None:
-            return ()
-        learned, running = self._norm._parameters, self._norm._buffers
-        return learned["weight"], learned["bias"], running["running_mean"], running["running_var"]
+    def _find(self, w: Tensor, bias: Tensor | None, norm: Norm) -> tuple[Kept, _Packed]:
+        stamp = _changes.stamp([t for t in (w, bias, *norm) if t is not None])
+        threads, last = torch.get_num_threads(), self._last
+        if last and last[0] == stamp and last[1] == threads:
+            kept, packed = last[2](), last[3]()
+            if kept and packed:
+                return kept, packed
+        kept = _changes.memo_of(w, Kept)
+        made_from = [self.step.layer, self.step.epsilon, threads, *map(_values, (bias, *norm))]
+        packed = kept.packed(self, made_from)
+        self._last = (stamp, threads, ref(kept), ref(packed)) if stamp else None
+        return kept, packed
 
-    def _norm_stamp(self) -> tuple[float, int | None] | None:
-        """A batch norm in training mode moves its statistics without raising their versions."""
-        if self._norm is None:
-            return None
-        batches = self._norm._buffers.get("num_batches_tracked")
-        return self._norm.eps, None if batches is None else batches.item()
 
-    def _plan(
-        self,
-        weights: _Weights,
-        w: Tensor,
-        bias: Tensor | None,
-        shape: Axes,
-        strides: Axes,
-        layer: Layer,
-        channels_last: bool | None,
-        threads: int,
-    ) -> Job:
-        """Each size of input gets its best strategy, and those that agree share a packed copy."""
-        operands = (shape, strides), (w.shape, w.stride())
-        job = _kernels.plan_job(
-            FORWARD, *operands, (), layer, channels_last, threads, self._clamp, training=False
-        )
-        choice = (job.plan.choice, threads, layer)
-        if choice in weights.by_choice:
-            plan = weights.by_choice[choice].resize(job.desc)
-        else:
-            plan = job.plan
-            if bias is not None:
-                _kernels.check_bias(bias, job.shape[1])
-            w, bias = self._folded(w.detach(), bias, layer.geometry)
-            w, bias = with_channels_last(w), None if bias is None else bias.contiguous()
-            biases = None if bias is None else bias.data_ptr()
-            check(library.cvk_plan_set_weights(plan.address, w.data_ptr(), biases))
-            weights.by_choice[choice] = plan
-        return job._replace(plan=plan, planar=job.planar & ~PLANAR_SECOND)
+def _values(vector: Tensor | None) -> bytes | None:
+    """By value, so that a vector that was only read does not have the weights packed again."""
+    if vector is None:
+        return None
+    return _changes.memo_of(vector, lambda: _changes.contents(vector.contiguous()))
 
-    @torch.no_grad()
-    def _folded(
-        self, w: Tensor, bias: Tensor | None, geometry: Geometry
-    ) -> tuple[Tensor, Tensor | None]:
-        """norm(y) = (y - mean) * scale + beta, with scale = gamma / sqrt(variance + eps)."""
-        if self._norm is None:
-            return w, bias
-        gamma, beta, mean, variance = self._norm_tensors()
-        assert mean is not None and variance is not None
-        scale = (1 if gamma is None else gamma) / (variance.double() + self._norm.eps).sqrt()
-        bias = ((0 if bias is None else bias) - mean.double()) * scale + (
-            0 if beta is None else beta
-        )
-        ones, groups = (1,) * (w.dim() - 2), geometry.groups
-        scale = scale.float().view(
-            (groups, 1, -1, *ones) if geometry.transposed else (groups, -1, 1, *ones)
-        )
-        return (torch.unflatten(w, 0, (groups, -1)) * scale).flatten(0, 1), bias.float()
+
+def _best_job(step: Convolution, x: Tensor, w: Tensor) -> Job:
+    first, second, threads = (x.shape, x.stride()), (w.shape, w.stride()), torch.get_num_threads()
+    job = _kernels.plan_job(
+        FORWARD, first, second, (), step.layer, step.channels_last, threads, step.clamp, False
+    )
+    return job._replace(planar=job.planar & ~PLANAR_SECOND)
+
+
+def _pack(plan: Handle, w: Tensor, bias: Tensor | None) -> None:
+    w, bias = with_channels_last(w), None if bias is None else bias.contiguous()
+    biases = None if bias is None else address_of(bias)
+    check(library.cvk_plan_set_weights(plan.address, address_of(w), biases))
+
+
+@torch.no_grad()
+def _folded(
+    step: Convolution, w: Tensor, bias: Tensor | None, norm: Norm
+) -> tuple[Tensor, Tensor | None]:
+    """norm(y) = (y - mean) * scale + beta, with scale = gamma / sqrt(variance + epsilon)."""
+    geometry = step.layer.geometry
+    check_types(w, bias)
+    if bias is not None:
+        _kernels.check_bias(bias, geometry.channels(w.shape[0], w.shape[1])[1])
+    if not norm:
+        return w, bias
+    gamma, beta, mean, variance = norm
+    scale = (1 if gamma is None else gamma) / (variance.double() + step.epsilon).sqrt()
+    shift = ((0 if bias is None else bias) - mean.double()) * scale + (0 if beta is None else beta)
+    ones, groups = (1,) * (w.dim() - 2), geometry.groups
+    scale = scale.float().view(
+        (groups, 1, -1, *ones) if geometry.transposed else (groups, -1, 1, *ones)
+    )
+    return (torch.unflatten(w, 0, (groups, -1)) * scale).flatten(0, 1), shift.float()

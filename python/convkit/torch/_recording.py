@@ -11,9 +11,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from convkit._layer import Axes, Geometry, per_axis
-from convkit.torch._accelerate import is_convolution
+from convkit.torch._accelerate import is_convolution, is_torchscript
 from convkit.torch._arguments import parse
-from convkit.torch._names import is_torchscript
 
 _THEIRS, _OURS = ("aten::convolution", "aten::_convolution"), "convkit::conv"
 _OTHER_KINDS = re.compile(r"::.*conv(\dd|_transpose|olution|_tbc)")  # quantised, deformable...

@@ -5,6 +5,8 @@ from torch import Tensor
 from torch._subclasses.fake_tensor import FakeTensor
 from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.autograd import forward_ad, profiler
+from torch.overrides import _get_current_function_mode_stack
+from torch.utils._device import DeviceContext
 
 _PLAIN = (Tensor, torch.nn.Parameter)
 _SERVED = (*_PLAIN, FakeTensor, FunctionalTensor)
@@ -14,16 +16,26 @@ _Keys, _Key = torch._C.DispatchKeySet, torch._C.DispatchKey
 _USUAL_KEYS = (_Keys(_Key.BackendSelect) | _Keys(_Key.ADInplaceOrView)).raw_repr()
 
 
-def nothing_watches() -> bool:
-    """No compiler, tracer, mode, transform or profiler would see an operator, or change it."""
+def nothing_intercepts() -> bool:
+    """No compiler, tracer, mode or transform would take an operator's call, or change it."""
     return not (
         torch.compiler.is_compiling()
         or torch._C._dispatch_tls_local_include_set().raw_repr() & ~_USUAL_KEYS
-        or torch._C._is_torch_function_mode_enabled()
+        or (torch._C._is_torch_function_mode_enabled() and not _only_sets_the_device())
         or torch.is_autocast_enabled("cpu")
         or forward_ad._current_level >= 0
-        or profiler._is_profiler_enabled
     )
+
+
+def _only_sets_the_device() -> bool:
+    """torch.set_default_device is a mode too, but leaves alone what is computed from tensors."""
+    modes = _get_current_function_mode_stack()  # type: ignore[no-untyped-call]
+    return all(type(mode) is DeviceContext for mode in modes)
+
+
+def nothing_watches() -> bool:
+    """Nor would the profiler see it."""
+    return nothing_intercepts() and not profiler._is_profiler_enabled
 
 
 def is_plain(tensor: Tensor) -> bool:

@@ -1,4 +1,4 @@
-"""What a layer remembers between calls. It is neither saved nor copied with the layer."""
+"""What a layer remembers between calls. Only `inference` is saved or copied with the layer."""
 
 from typing import Any
 
@@ -6,10 +6,9 @@ from typing import Any
 class State:
     def __init__(self, inference: bool = False) -> None:
         self.inference = inference
+        self.reached = False  # by any call; a subclass may convolve in a way of its own
         self.refusal: str | None = None  # why the last call stayed with PyTorch
-        self.fused = ""  # what the last call did beside convolving
-        self.generation = 0  # rises when packed weights may be out of date
-        self.packed: Any = None  # a PackedConv, for calls of the layer alone
+        self.packed: Any = None  # a PackedConv, for calls outside any graph
 
     def __reduce__(self) -> tuple[Any, ...]:
         return State, (self.inference,)

@@ -13,6 +13,12 @@ from convkit._layer import Geometry
 _DW_FOLLOWS_W = ("Slow2d", "SlowTranspose2d")  # PyTorch's back ends that lay dw out by w alone
 
 
+def address_of(tensor: Tensor) -> int:
+    """For reading. data_ptr() counts as a write, after which packed weights are made again."""
+    start: int = torch._C._data_address(tensor)  # type: ignore[attr-defined]
+    return start + int(tensor.storage_offset()) * tensor.element_size()
+
+
 def dense_strides(shape: Sequence[int], channels_last: bool, pixel: int = 0) -> tuple[int, ...]:
     """With the channels last, `pixel` floats may lie between two pixels, if it is not 0."""
     inner_first = [*range(len(shape) - 1, 1, -1), 0]

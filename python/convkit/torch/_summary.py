@@ -1,12 +1,16 @@
 """Which of a model's convolutions run on convkit, and why the others do not."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from torch import nn
 
-from convkit.torch._accelerate import is_convolution, why_not_converted
+from convkit._library import scratch_bytes
+from convkit.torch._accelerate import has_own_forward, is_convolution, why_not_converted
+from convkit.torch._capture import capture_of
 from convkit.torch._modules import Served
+from convkit.torch._packed import record_of
 from convkit.torch._serving import why_not
 
 
@@ -20,6 +24,8 @@ class LayerSummary(NamedTuple):
 class Summary:
     layers: list[LayerSummary]
     notes: list[str]
+    kept_bytes: int  # of packed weights, and of the copies by which changes are noticed
+    scratch_bytes: int  # that the whole process keeps between calls
 
     def __repr__(self) -> str:
         served = sum(layer.served for layer in self.layers)
@@ -28,22 +34,55 @@ class Summary:
         for name, is_served, detail in self.layers:
             where = "convkit" if is_served else "PyTorch"
             lines.append(f"  {name:{width}}  {where}{detail and ': '}{detail}")
-        return "\n".join(lines + self.notes)
+        kept, scratch = _size(self.kept_bytes), _size(self.scratch_bytes)
+        memory = f"Packed weights take {kept}, and the process keeps {scratch} of scratch memory."
+        return "\n".join([*lines, memory, *self.notes])
+
+
+def _size(count: int) -> str:
+    return f"{count:,} bytes ({count / 2**20:.1f} MiB)"
 
 
 def summary(model: nn.Module) -> Summary:
     """Print it. Autocast and fusion show only after a call, for it tells of each layer's last."""
-    layers = [_layer(name, m) for name, m in model.named_modules() if is_convolution(m)]
-    return Summary(layers, [])
+    convolutions = {name: m for name, m in model.named_modules() if is_convolution(m)}
+    records = {id(r): r for m in convolutions.values() if (r := record_of(_weight(m)))}.values()
+    copies = [len(record.copy) for record in records if record.copy is not None]
+    notes = list(_obstacles("", model))
+    if copies:
+        notes.append(
+            f"Each call compares the weights of {len(copies)} layers with a copy, because another "
+            "tensor, a NumPy array, a file or a process shares their memory."
+        )
+    kept_bytes = sum(record.memo.bytes() for record in records) + sum(copies)
+    layers = [_layer(name, module) for name, module in convolutions.items()]
+    return Summary(layers, notes, kept_bytes, scratch_bytes())
 
 
-def _layer(name: str, module: Any) -> LayerSummary:
+def _weight(module: nn.Module) -> Any:
+    """Reading a parametrized weight would compute it, and spectral_norm's moves its state."""
+    w = module._parameters.get("weight")
+    return None if w is None or nn.parameter.is_lazy(w) else w
+
+
+def _layer(name: str, module: nn.Module) -> LayerSummary:
+    w = _weight(module)
+    if (record := record_of(w)) and (fused := record.memo.fused) is not None:
+        return LayerSummary(name, True, fused and f"fused with {fused}")
     if not isinstance(module, Served):
         return LayerSummary(name, False, why_not_converted(module) or "it has not been accelerated")
-    # Reading a parametrized weight would compute it, and spectral_norm's moves its state.
-    w: Any = module._parameters.get("weight")
-    known = w is not None and not nn.parameter.is_lazy(w)
     state = module._convkit
-    if refusal := (why_not(w, w, None) if known else None) or state.refusal:
-        return LayerSummary(name, False, refusal)
-    return LayerSummary(name, True, state.fused and f"fused with {state.fused}")
+    refusal = (None if w is None else why_not(w, w, None)) or state.refusal
+    if not refusal and not state.reached and has_own_forward(module):
+        refusal = f"{type(module).__name__} has its own forward(), which has not called ours"
+    return LayerSummary(name, not refusal, refusal or "")
+
+
+def _obstacles(name: str, module: nn.Module) -> Iterator[str]:
+    """Of the outermost modules that have one."""
+    capture = capture_of(module)
+    if capture is None:
+        for key, child in module.named_children():
+            yield from _obstacles(f"{name}.{key}" if name else key, child)
+    elif capture.obstacle is not None:
+        yield f"{name or 'The model'} did not run as one graph: {capture.obstacle}."

@@ -7,18 +7,12 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils import parametrize
 from torch.utils import _pytree as pytree
 
 from convkit._library import InvalidError
-from convkit.torch import _accelerate
-from convkit.torch._forward import Forward
-from convkit.torch._modules import COUNTERPARTS, Served
 
 # The model's one input, a tuple of its positional arguments, or a dict of its keyword arguments.
 Example = Tensor | tuple[Any, ...] | list[Any] | Mapping[str, Any]
-
-_ORIGINALS: dict[type, type] = {ours: theirs for theirs, ours in COUNTERPARTS.items()}
 
 
 class Inputs(NamedTuple):
@@ -77,26 +71,6 @@ def copy_of(model: nn.Module) -> nn.Module:
     with contextlib.suppress(NotImplementedError):  # an exported model has but one mode
         twin.eval()
     return twin
-
-
-def undo_accelerate(model: nn.Module) -> nn.Module:
-    """In place. A user's own subclass of one of our modules has nothing to go back to."""
-    for module in model.modules():
-        if isinstance(vars(module).get("forward"), Forward):
-            del module.forward
-        if isinstance(module, Served):
-            kind = type(module)
-            if parametrize.is_parametrized(module):
-                base = _original(kind.__bases__[0])
-                module.__class__ = type(kind.__name__, (base,), dict(vars(kind)))
-            else:
-                module.__class__ = _original(kind)
-    return model
-
-
-def _original(kind: type) -> type:
-    made_by_us = kind.__module__ == _accelerate.__name__
-    return kind.__bases__[0] if made_by_us else _ORIGINALS.get(kind, kind)
 
 
 @contextlib.contextmanager

@@ -1,0 +1,48 @@
+"""Running a rewritten graph from Python, one node after another."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, fx
+
+from convkit._library import FORWARD
+from convkit.torch import _kernels
+from convkit.torch._packed import PackedConv
+from convkit.torch._steps import Convolution, Reorder, Step, step_of
+
+# The graph is functional, but an activation is quicker where its operand is in the cache already.
+_IN_PLACE = {
+    getattr(torch.ops.aten, name).default: getattr(torch.ops.aten, name + "_").default
+    for name in ("silu", "hardswish", "leaky_relu", "gelu", "elu", "mish", "sigmoid", "tanh")
+}
+
+
+def executable(module: fx.GraphModule) -> Callable[..., Any]:
+    for node in module.graph.nodes:
+        if (step := step_of(node)) is not None:
+            setattr(module, node.target, _function_for(step))
+        elif node.target in _IN_PLACE and _is_spare(node.args[0]):
+            node.target = _IN_PLACE[node.target]
+    return fx.GraphModule(module, module.graph).forward
+
+
+def _is_spare(node: fx.Node) -> bool:
+    return isinstance(step_of(node), Convolution) and len(node.users) == 1
+
+
+def _function_for(step: Step) -> Callable[..., Tensor]:
+    if isinstance(step, Reorder):
+        return functools.partial(_reorder, step)
+    return PackedConv(step).run if step.stored else functools.partial(_convolve, step)
+
+
+def _convolve(step: Convolution, x: Tensor, w: Tensor, bias: Tensor | None, *_: object) -> Tensor:
+    job = _kernels.job_for(FORWARD, x, w, (), step.layer, step.channels_last)
+    return _kernels.forward(job, x, w, bias)
+
+
+def _reorder(step: Reorder, x: Tensor) -> Tensor:
+    result = torch.empty_permuted(x.shape, step.order, dtype=x.dtype, device=x.device)
+    return x if result.stride() == x.stride() else result.copy_(x)

@@ -1,0 +1,224 @@
+"""inference=True: a captured graph runs only while it does what the model would."""
+
+import copy
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+from torch import nn
+from torch.fx.experimental import _config as shape_config
+from torch_checks import HERE, assert_close, captures, fused, kernel_calls, pair, reloaded, stage
+
+from convkit.torch import summary
+
+X = torch.randn(2, 3, 8, 8, generator=torch.Generator().manual_seed(0))
+pytestmark = pytest.mark.usefixtures("without_gradients")
+
+
+FUSED = "batch norm, ReLU"
+GAINS = {"outer": 1.0}
+
+
+class Two(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second, self.gain = stage(), stage(4), 1.0
+
+    def forward(self, x):
+        return self.second(self.between(self.first(x))) * self.gain * GAINS["outer"]
+
+    def between(self, y):
+        return y
+
+
+def hooked(module):
+    module.register_forward_hook(lambda *args: -args[2])
+    return module
+
+
+def narrow(model):
+    for tensor in model.second.state_dict(keep_vars=True).values():
+        if tensor.dim():
+            tensor.data = tensor.data[:2].clone()
+
+
+CHANGES = {
+    "an attribute": lambda m: setattr(m, "gain", 2.0),
+    "a global": lambda m: GAINS.update(outer=3.0),
+    "a method": lambda m: setattr(m, "between", torch.neg),
+    "a forward": lambda m: setattr(m.first[2], "forward", torch.tanh),
+    "a new layer": lambda m: m.first.append(nn.Conv2d(4, 4, 1)),
+    "a layer with a hook": lambda m: m.first.__setitem__(2, hooked(nn.ReLU())),
+    "a padding mode": lambda m: setattr(m.first[0], "padding_mode", "circular"),
+    "an epsilon": lambda m: setattr(m.first[1], "eps", 1.0),
+    "fewer channels": narrow,
+    "a hook": lambda m: hooked(m.first[1]),
+    "a hook on the model": hooked,
+    "a pre-hook": lambda m: m.second[0].register_forward_pre_hook(lambda _, args: -args[0]),
+    "training mode": lambda m: m.train(),
+    "a norm in training mode": lambda m: m.first[1].train(),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_change_is_seen_by_the_next_call(change, monkeypatch):
+    monkeypatch.setitem(GAINS, "outer", 1.0)
+    plain, model = pair(Two())
+    before, _ = model(X), model(X)
+    for each in (plain, model):
+        torch.manual_seed(0)
+        CHANGES[change](each)
+    expected = plain(X)
+    assert expected.shape != before.shape or not torch.allclose(expected, before, atol=1e-3)
+    assert_close(model(X), expected, 1e-4)
+
+
+def test_a_hook_costs_only_the_fusion_round_it_and_only_while_it_is_there():
+    _, model = pair(Two())
+    model(X)
+    with model.first[0].register_forward_hook(lambda *_: None):
+        model(X)
+        assert fused(model) == ["", FUSED]
+        assert "has a hook" in summary(model).notes[0]
+    with captures() as graphs:
+        model(X)
+    assert (fused(model), summary(model).notes, graphs) == ([FUSED] * 2, [], [])
+
+
+def test_a_global_hook_sees_every_module():
+    plain, model = pair(Two())
+    model(X)
+    seen = []
+    with nn.modules.module.register_module_forward_hook(lambda m, _, y: seen.append(y)):
+        plain(X), model(X)
+    assert len(seen) == 2 * len(list(plain.modules()))
+    for theirs, mine in zip(seen[:9], seen[9:], strict=True):
+        assert_close(mine, theirs)
+
+
+class OwnState(Two):
+    def __getstate__(self):
+        return dict(vars(self))
+
+
+@pytest.mark.parametrize("kind", [Two, OwnState])
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, reloaded])
+def test_a_copy_runs_with_its_own_attributes(duplicate, kind):
+    plain, model = pair(kind())
+    model(X)
+    twin = duplicate(model)
+    twin.gain = 2.0
+    assert_close(twin(X), 2 * plain(X))
+    assert fused(twin) == [FUSED] * 2
+    assert_close(model(X), plain(X))
+
+
+class Talks(Two):
+    def between(self, y):
+        print("positive" if y.sum() > 0 else "zero")
+        return y
+
+
+def test_the_parts_on_each_side_of_a_graph_break_are_fused(capfd):
+    plain, model = pair(Talks())
+    for _ in range(2):
+        assert_close(model(X), plain(X))
+    assert capfd.readouterr() == ("positive\n" * 4, "")
+    assert fused(model) == [FUSED] * 2
+    assert "cannot capture it whole" in summary(model).notes[0]
+
+
+def test_a_bad_input_raises_as_ever_and_does_not_end_fusion():
+    _, model = pair(stage())
+    with pytest.raises(ValueError, match="the input has 5 channels"):
+        model(torch.ones(1, 5, 8, 8))
+    model(X)
+    assert fused(model) == [FUSED]
+
+
+def test_one_graph_serves_many_sizes_and_a_new_size_never_waits_for_another():
+    plain, model = pair(Two())
+
+    def run(*shape):
+        x = torch.randn(shape)
+        assert_close(model(x), plain(x))
+        return fused(model) == [FUSED] * 2
+
+    with captures() as graphs:
+        assert all(run(1, 3, height, width) for height in (8, 9, 30) for width in range(8, 20))
+        assert not any(run(batch, 3, 8, 8) for batch in (2, 3, 4))
+        assert len(graphs) == 1
+        assert run(3, 3, 8, 8)
+        assert run(7, 3, 5, 6)
+        assert len(graphs) == 2
+
+
+def test_a_model_that_keeps_changing_is_not_captured_for_ever():
+    plain, model = pair(nn.Sequential(nn.Conv2d(3, 2, 1), nn.LeakyReLU()))
+    with captures() as graphs:
+        for slope in range(12):
+            plain[1].negative_slope = model[1].negative_slope = slope / 4
+            assert_close(model(X), plain(X))
+    assert len(graphs) == 8
+
+
+def test_many_models_of_one_class_are_all_fused():
+    for channels in range(2, 13):
+        plain, model = pair(nn.Sequential(nn.Conv2d(3, channels, 1), nn.ReLU()))
+        assert_close(model(X), plain(X))
+        assert fused(model) == ["ReLU"]
+
+
+def test_threads_may_share_a_model():
+    plain, model = pair(Two())
+    inputs = [torch.randn(1 + i % 2, 3, 4 + 2 * (i % 5), 8) for i in range(60)]
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(torch.no_grad()(model), inputs))
+    for x, y in zip(inputs, results, strict=True):
+        assert_close(y, plain(x))
+    model(X)
+    assert (fused(model), summary(model).notes) == ([FUSED] * 2, [])
+
+
+def test_no_setting_and_no_random_number_is_changed():
+    def settings():
+        configs = torch._dynamo.config, shape_config
+        return [c.get_config_copy() for c in configs], torch.get_rng_state().tolist()
+
+    _, model = pair(stage())
+    before = settings()
+    model(X)
+    assert settings() == before
+
+
+def test_the_model_can_still_be_compiled_and_exported():
+    plain, model = pair(Two())
+    assert_close(torch.compile(model, backend="aot_eager", fullgraph=True)(X), plain(X))
+    assert_close(torch.export.export(model, (X,)).module()(X), plain(X))
+    assert_close(torch.fx.symbolic_trace(model)(X), plain(X))
+
+
+# ---- What version 0.1 saved ----
+
+SAMPLES = HERE.parent / "samples/torch"
+
+
+def test_the_models_that_it_saved_run_as_new_ones_do():
+    saved = torch.load(SAMPLES / "models.pt", weights_only=False)
+    assert len(saved["models"]) == 10
+    for name, model in saved["models"].items():
+        with kernel_calls() as calls:
+            assert_close(model(saved["x"]), saved["y"])
+        assert len(calls) == 2
+        assert fused(model) == [FUSED if "inference" in name else "", ""]
+        assert model[1].strategy == ("im2col" if "strategy" in name else None)
+        twin = copy.copy(reloaded(model))
+        twin._modules = {}
+        assert twin(X) is X
+
+
+def test_a_program_that_it_exported_runs():
+    saved = torch.load(SAMPLES / "models.pt", weights_only=False)
+    with kernel_calls() as calls:
+        assert_close(torch.export.load(SAMPLES / "exported.pt2").module()(saved["x"]), saved["y"])
+    assert len(calls) == 2
