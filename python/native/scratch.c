@@ -27,13 +27,17 @@ static bool can_keep;
 static void lock_list(void) { (void)pthread_mutex_lock(&list_mutex); }
 static void unlock_list(void) { (void)pthread_mutex_unlock(&list_mutex); }
 
-// Takes the newest block out of the list that has `bytes`, and if `own`, that this thread left.
+// A small call leaves another thread's large block alone, for that thread would miss it.
+static bool suits(const scratch_block *block, size_t bytes, bool own) {
+  return block->bytes >= bytes &&
+         (own ? pthread_equal(block->user, pthread_self()) : block->bytes / 2 <= bytes);
+}
+
+// Takes a block for `bytes` out of the list: this thread's if `own`, and else the newest.
 static scratch_block *take_block(size_t bytes, bool own) {
   lock_list();
   scratch_block **link = &newest;
-  while (*link &&
-         ((*link)->bytes < bytes || (own && !pthread_equal((*link)->user, pthread_self()))))
-    link = &(*link)->older;
+  while (*link && !suits(*link, bytes, own)) link = &(*link)->older;
   scratch_block *block = *link;
   if (block) *link = block->older;
   unlock_list();

@@ -20,7 +20,7 @@ def work(mebibytes, done):
     convolve(mebibytes)
     done.set()
     end.wait()
-for mebibytes in (70, 80, 90, 100, 60):  # too large for any earlier block, but for the last
+for mebibytes in (70, 80, 90, 100, 60, 1):  # only the fifth finds an earlier block that suits it
     done = threading.Event()
     threads.append(threading.Thread(target=work, args=(mebibytes, done), daemon=True))
     threads[-1].start()
@@ -32,7 +32,8 @@ for thread in threads:
     while os.path.exists(f"/proc/self/task/{thread.native_id}"):  # join() returns a little early
         pass
 show()"""
-    assert run_python("-c", PREAMBLE + code).split() == ["70", "150", "240", "190", "190", "0"]
+    kept = run_python("-c", PREAMBLE + code).split()
+    assert list(map(int, kept)) == [70, 70 + 80, 70 + 80 + 90, 90 + 100, 90 + 100, 90 + 100 + 1, 0]
 
 
 def test_a_thread_keeps_its_largest_block_that_is_within_the_limit():
