@@ -16,7 +16,8 @@ _DW_FOLLOWS_W = ("Slow2d", "SlowTranspose2d")  # PyTorch's back ends that lay dw
 def address_of(tensor: Tensor) -> int:
     """For reading. data_ptr() counts as a write, after which packed weights are made again."""
     start: int = torch._C._data_address(tensor)  # type: ignore[attr-defined]
-    return start + int(tensor.storage_offset()) * tensor.element_size()
+    offset = tensor.storage_offset()
+    return start + int(offset) * tensor.element_size() if offset else start
 
 
 def dense_strides(shape: Sequence[int], channels_last: bool, pixel: int = 0) -> tuple[int, ...]:
