@@ -41,7 +41,12 @@ def _fuse_from(conv: Any) -> None:
 
     def following() -> Any:
         users = list(chain[-1].users)
-        return users[0] if step.stored and len(users) == 1 else None
+        if not step.stored or len(users) != 1:
+            return None
+        if users[0].target is aten.clone.default:  # dropout in eval mode, for one
+            chain.append(users[0])
+            return following()
+        return users[0]
 
     if (node := following()) and _is_frozen_norm(node):
         norm, step = node.args[1:5], step._replace(epsilon=node.args[6])
