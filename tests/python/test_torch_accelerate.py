@@ -112,7 +112,7 @@ class Standardised(nn.Conv2d):
 
 class Separate(nn.Conv2d):
     def forward(self, x):
-        return nn.functional.conv2d(x, self.weight, stride=2)
+        return nn.functional.conv2d(x, 2 * self.weight, stride=2)
 
 
 @either_mode

@@ -198,6 +198,24 @@ def test_the_model_can_still_be_compiled_and_exported():
     assert_close(torch.fx.symbolic_trace(model)(X), plain(X))
 
 
+def test_the_compiler_may_break_its_graph_inside_the_model():
+    plain, model = pair(nn.Sequential(Talks()))
+    model(X)
+    assert_close(torch.compile(model, backend="convkit")(X), plain(X))
+
+
+def test_other_weights_can_be_swapped_in_and_differentiated():
+    def loss(weights, model):
+        return torch.func.functional_call(model, weights, X).square().sum()
+
+    plain, model = pair(stage())
+    model(X)
+    weights = {name: 2 * p for name, p in plain.named_parameters()}
+    assert_close(loss(weights, model), loss(weights, plain))
+    theirs, mine = (torch.func.grad(loss)(weights, each) for each in (plain, model))
+    assert_close(mine["0.weight"], theirs["0.weight"])
+
+
 # ---- What version 0.1 saved ----
 
 SAMPLES = HERE.parent / "samples/torch"

@@ -6,7 +6,7 @@ import sys
 from unittest import mock
 
 import pytest
-from torch_checks import HERE, kernel_calls
+from torch_checks import HERE, kernel_calls, stage
 
 import convkit.torch
 
@@ -51,6 +51,14 @@ def test_the_benchmark_reports_each_way_in_each_format(run_script):
         "python/benchmarks/whole_models.py", "squeezenet1_1", "--rounds=6", "--no-compile"
     )
     assert len(re.findall(r"(NCHW|channels_last) +[\d.]+ +[\d.]+ ", printed)) == 3 * 2
+
+
+def test_the_benchmark_of_sizes_reports_each(run_script, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "python/benchmarks")
+    with mock.patch("networks.network") as network:
+        network().make = lambda: stage(3, 1)
+        printed = run_script("python/benchmarks/sizes.py")
+    assert len(re.findall(r"(?m)^\dx\d+x\d+( +[\d.]+){3}", printed)) == 8
 
 
 def test_the_benchmark_refuses_to_time_a_wrong_result(run_script):

@@ -59,10 +59,10 @@ def restore(model: Model) -> Model:
     mode and memory format. Your own subclass of one of convkit's modules stays as it is.
     """
     _check_type("restore", model)
+    for tensor in (*model.parameters(), *model.buffers()):
+        release(tensor)
     for module in model.modules():
         _capture.uninstall(module)
-        if is_convolution(module):
-            release(module._parameters.get("weight"))
         if isinstance(module, Served):
             module._serve(module.strategy)
             _change_class(module, _original)

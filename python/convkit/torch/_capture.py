@@ -34,13 +34,14 @@ _capturing = threading.RLock()  # Dynamo captures one graph at a time in any cas
 
 
 class _Thread(threading.local):
-    in_a_hurry = False  # a module that encloses this one has declined to spend time on a new size
+    in_a_hurry = False
 
 
 _thread = _Thread()
 
 
 def in_a_hurry() -> bool:
+    """Whether the call has a new size, on which nothing is to be captured or packed to keep."""
     return _thread.in_a_hurry
 
 
@@ -56,7 +57,8 @@ class Capture:
 
     def __init__(self, module: nn.Module) -> None:
         self.module: Any = module
-        self.obstacle: str | None = None  # why the last call ran as written
+        self.ran_graph = False  # in the last call
+        self.obstacle: str | None = None  # why not, if the user can do something about it
         self._failure: str | None = None
         self._sizes: set[tuple[torch.Size, ...]] = set()  # of the calls that found no graph
         # Dynamo keeps graphs with a function's code, and limits their number. With code of its
@@ -71,35 +73,40 @@ class Capture:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         module = self.module
-        if not nothing_intercepts() or is_fx_symbolic_tracing() or module.training or in_a_hurry():
+        if torch.compiler.is_compiling() or is_fx_symbolic_tracing():
+            return module._call_impl(*args, **kwargs)
+        self.ran_graph, self.obstacle = False, None
+        if module.training or in_a_hurry() or not nothing_intercepts():
             return module._call_impl(*args, **kwargs)
         result = _MISSED if _has_hooks(module) else self._replay(module, args, kwargs)
         if result is _MISSED:
             return self._call_without_graph(args, kwargs)
-        self.obstacle = None
+        self.ran_graph = True
         return result
 
     def _call_without_graph(self, args: Any, kwargs: Any) -> Any:
         tensors = [t for t in pytree.arg_tree_leaves(*args, **kwargs) if isinstance(t, Tensor)]
-        self.obstacle = self._failure or self._find_obstacle(tensors)
-        if self.obstacle is not None:
+        if obstacle := self._failure or self._find_obstacle(tensors):
+            self.obstacle = obstacle
             return self.module._call_impl(*args, **kwargs)
         with _capturing:
             is_worth_it = self._is_worth_a_graph(tuple(tensor.shape for tensor in tensors))
-            result = self._capture(args, kwargs) if is_worth_it else _MISSED
-        if result is not _MISSED:
-            return result
-
-        _thread.in_a_hurry = not is_worth_it
-        try:
+            result, failure = self._capture(args, kwargs) if is_worth_it else (None, None)
+        if not is_worth_it:
+            return self._call_in_a_hurry(args, kwargs)
+        if failure:
             result = self.module._call_impl(*args, **kwargs)
+            self._failure = failure  # as that did not raise, the arguments were not at fault
+        self.ran_graph, self.obstacle = not failure, failure
+        return result
+
+    def _call_in_a_hurry(self, args: Any, kwargs: Any) -> Any:
+        self.obstacle = "no graph fitted a new size; one is captured if that size comes again"
+        _thread.in_a_hurry = True
+        try:
+            return self.module._call_impl(*args, **kwargs)
         finally:
             _thread.in_a_hurry = False
-        if is_worth_it:  # only now is it clear that the arguments were not at fault
-            self._failure = self.obstacle
-        else:
-            self.obstacle = "no graph fitted a new size; one is captured if that size comes again"
-        return result
 
     def _find_obstacle(self, tensors: list[Tensor]) -> str | None:
         if torch.is_grad_enabled() and any(
@@ -125,8 +132,8 @@ class Capture:
         self._sizes.add(sizes)
         return not is_new or not self._graphs()
 
-    def _capture(self, args: Any, kwargs: Any) -> Any:
-        """Also runs the graph. If there can be none, nothing has run, and `obstacle` says why."""
+    def _capture(self, args: Any, kwargs: Any) -> tuple[Any, str | None]:
+        """The new graph's result; or else why there is no graph, and then nothing has run."""
         before = self._graphs()
         try:
             result = _compiled(self._forward)(self.module, args, kwargs)
@@ -134,11 +141,8 @@ class Capture:
             if self._graphs() > before:  # it was raised by the graph
                 raise
             reason = str(error).strip().partition("\n")[0]
-            self.obstacle = f"TorchDynamo cannot capture it whole ({reason})"
-            return _MISSED
-        if result is _MISSED:
-            self.obstacle = "TorchDynamo is turned off"
-        return result
+            return None, f"TorchDynamo cannot capture it whole ({reason})"
+        return result, "TorchDynamo is turned off" if result is _MISSED else None
 
     def _graphs(self) -> int:
         return len(_debug_get_cache_entry_list(self._forward.__code__))

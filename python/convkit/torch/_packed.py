@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary, ref
 
 import torch
 from torch import Tensor
+from torch._C._functorch import is_functorch_wrapped_tensor
 from torch._C._profiler import _RecordFunctionFast
 
 from convkit._library import FORWARD, PLANAR_SECOND, Handle, check, library
@@ -83,7 +84,9 @@ class Kept:
 
 def record_of(w: Tensor | None) -> _changes.Record | None:
     """Its memo is a Kept. None unless the weights have been packed."""
-    return _changes.last_record(w) if w is not None and is_plain(w) else None
+    if w is None or not is_plain(w) or is_functorch_wrapped_tensor(w):
+        return None
+    return _changes.last_record(w)
 
 
 def release(w: Tensor | None) -> None:

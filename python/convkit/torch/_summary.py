@@ -48,14 +48,14 @@ def summary(model: nn.Module) -> Summary:
     convolutions = {name: m for name, m in model.named_modules() if is_convolution(m)}
     records = {id(r): r for m in convolutions.values() if (r := record_of(_weight(m)))}.values()
     copies = [len(record.copy) for record in records if record.copy is not None]
-    notes = list(_obstacles("", model))
+    notes, in_graph = list(_obstacles("", model)), set(_in_graph(model))
     if copies:
         notes.append(
             f"Each call compares the weights of {len(copies)} layers with a copy, because another "
             "tensor, a NumPy array, a file or a process shares their memory."
         )
     kept_bytes = sum(record.memo.bytes() for record in records) + sum(copies)
-    layers = [_layer(name, module) for name, module in convolutions.items()]
+    layers = [_layer(name, m, m in in_graph) for name, m in convolutions.items()]
     return Summary(layers, notes, kept_bytes, scratch_bytes())
 
 
@@ -65,7 +65,7 @@ def _weight(module: nn.Module) -> Any:
     return None if w is None or nn.parameter.is_lazy(w) else w
 
 
-def _layer(name: str, module: nn.Module) -> LayerSummary:
+def _layer(name: str, module: nn.Module, in_graph: bool) -> LayerSummary:
     w = _weight(module)
     if (record := record_of(w)) and (fused := record.memo.fused) is not None:
         return LayerSummary(name, True, fused and f"fused with {fused}")
@@ -73,9 +73,19 @@ def _layer(name: str, module: nn.Module) -> LayerSummary:
         return LayerSummary(name, False, why_not_converted(module) or "it has not been accelerated")
     state = module._convkit
     refusal = (None if w is None else why_not(w, w, None)) or state.refusal
-    if not refusal and not state.reached and has_own_forward(module):
+    if not (refusal or state.reached or in_graph) and has_own_forward(module):
         refusal = f"{type(module).__name__} has its own forward(), which has not called ours"
     return LayerSummary(name, not refusal, refusal or "")
+
+
+def _in_graph(module: nn.Module) -> Iterator[nn.Module]:
+    """A graph shows every convolution, even one that a subclass computes in a way of its own."""
+    capture = capture_of(module)
+    if capture and capture.ran_graph:
+        yield from module.modules()
+    else:
+        for child in module.children():
+            yield from _in_graph(child)
 
 
 def _obstacles(name: str, module: nn.Module) -> Iterator[str]:
