@@ -20,7 +20,7 @@ def main() -> None:
     parser.add_argument("--channels-last", action="store_true")
     options = parser.parse_args()
     layout = torch.channels_last if options.channels_last else torch.contiguous_format
-    eager = network(options.model).make().eval().to(memory_format=layout)  # type: ignore[call-overload]
+    eager = network(options.model).make().eval().to(memory_format=layout)
     fast = accelerate(copy.deepcopy(eager), inference=True)
     weights = sum(parameter.nbytes for parameter in eager.parameters())
     print(f"{'first call, ms':16}{'eager':>9}{'convkit':>9}  packed, in weights")

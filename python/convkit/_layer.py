@@ -4,7 +4,7 @@ import ctypes
 import math
 import operator
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from convkit._library import Desc, InvalidError, check, int64, library
 
@@ -36,7 +36,9 @@ def per_axis(name: str, value: int | Sequence[int], rank: int) -> Axes:
     if type(value) is int:
         return (value,) * rank
     try:
-        values = tuple(value) if hasattr(value, "__len__") else (value,)  # type: ignore[arg-type]
+        # Under torch.compile, a test of the type costs less on each call than hasattr.
+        has_length = type(value) is tuple or hasattr(value, "__len__")
+        values: tuple[Any, ...] = tuple(value) if has_length else (value,)  # type: ignore[arg-type]
         numbers = tuple([operator.index(number) for number in values])
     except TypeError:
         raise TypeError(f"{name} must be an integer or a sequence of them, not {value!r}") from None

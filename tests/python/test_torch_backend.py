@@ -32,6 +32,13 @@ def test_models_that_share_a_graph_keep_their_own_weights(dynamic):
     assert len(graphs) == 1
 
 
+@torch.no_grad()
+def test_weights_may_be_an_argument_of_any_size():
+    w, fast = torch.randn(5, 3, 2, 2), compiled(lambda x, w: torch.conv2d(x, w).relu())
+    for weights in (lambda: w, lambda: w, lambda: w[:4], lambda: w[:2], lambda: -w):
+        assert_close(fast(X, weights()), torch.conv2d(X, weights()).relu())
+
+
 class Broken(nn.Module):
     def __init__(self):
         super().__init__()

@@ -57,12 +57,9 @@ def backend(module: fx.GraphModule, inputs: Sequence[Any]) -> Function:
 
 
 def _compile(module: fx.GraphModule, _: Sequence[Any]) -> Function:
-    from functorch.compile import make_boxed_func  # type: ignore[import-untyped]
-
     fuse(module.graph)
     keep_channels_last(module.graph)
-    boxed: Function = make_boxed_func(executable(module))
-    return boxed
+    return executable(module)
 
 
 def _substitute(module: fx.GraphModule, targets: dict[Any, Function]) -> None:
@@ -76,9 +73,8 @@ def _guard_hooks(kinds: tuple[str, ...]) -> None:
     from torch._dynamo.guards import GuardBuilder, install_guard
 
     for guard in list(torch._guards.TracingContext.get().guards_context.dynamo_guards):
-        if guard.create_fn is GuardBuilder.EMPTY_NN_MODULE_HOOKS_DICT and guard.name.endswith(
-            kinds
-        ):
+        is_unchecked = guard.create_fn is GuardBuilder.EMPTY_NN_MODULE_HOOKS_DICT
+        if is_unchecked and guard.name.endswith(kinds):
             install_guard(guard.originating_source.make_guard(GuardBuilder.SEQUENCE_LENGTH))
 
 

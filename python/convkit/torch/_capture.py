@@ -58,7 +58,7 @@ class Capture:
     def __init__(self, module: nn.Module) -> None:
         self.module: Any = module
         self.ran_graph = False  # in the last call
-        self.obstacle: str | None = None  # why not, if the user can do something about it
+        self.obstacle: str | None = None  # why not, for the summary
         self._failure: str | None = None
         self._sizes: set[tuple[torch.Size, ...]] = set()  # of the calls that found no graph
         # Dynamo keeps graphs with a function's code, and limits their number. With code of its

@@ -77,12 +77,23 @@ def memo_of(tensor: Tensor, make: Callable[[], Memo]) -> Memo:
     return memo
 
 
-def stamp(tensors: Sequence[Tensor]) -> list[Any] | None:
-    """A quick check. If two stamps are equal, so are the values; None says nothing."""
-    if not all(map(_is_marked, tensors)):
-        return None
-    places = *map(Tensor.storage_offset, tensors), *map(Tensor.stride, tensors)
-    return [_markings[0], tensors[0].shape, places, *map(_data_address, tensors)]
+class Stamper:
+    """A quick check of many tensors at once."""
+
+    def __init__(self) -> None:
+        self._last: list[Any] = []
+
+    def stamp(self, tensors: Sequence[Tensor], *settings: object) -> object:
+        """The same object as the last time, if the values and settings are surely the same.
+        Shapes and strides count only if they are among the settings."""
+        if not all(map(_is_marked, tensors)):
+            return object()
+        places = *map(_data_address, tensors), *map(Tensor.storage_offset, tensors)
+        now, last = [_markings[0], settings, places], self._last
+        if now == last:
+            return last
+        self._last = now
+        return now
 
 
 def last_record(tensor: Tensor) -> Record | None:

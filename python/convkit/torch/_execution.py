@@ -1,6 +1,7 @@
 """Running a rewritten graph from Python, one node after another."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ from torch import Tensor, fx
 
 from convkit._library import FORWARD
 from convkit.torch import _kernels
+from convkit.torch._changes import Stamper
 from convkit.torch._packed import PackedConv
 from convkit.torch._steps import Convolution, Reorder, Step, step_of
 
@@ -19,13 +21,32 @@ _IN_PLACE = {
 }
 
 
-def executable(module: fx.GraphModule) -> Callable[..., Any]:
-    for node in module.graph.nodes:
-        if (step := step_of(node)) is not None:
+def executable(module: fx.GraphModule) -> Callable[[list[Any]], Any]:
+    """It takes the graph's inputs as one list, as AOTAutograd prefers."""
+    graph, stored = module.graph, set()
+    inputs = list(graph.find_nodes(op="placeholder"))
+    with graph.inserting_before():
+        stamp = graph.placeholder("stamp")
+    for node in graph.nodes:
+        step = step_of(node)
+        if isinstance(step, Convolution) and step.stored:
+            _, w, bias, norm, _ = node.args
+            stored |= {w, bias, *norm}
+            node.args = stamp, *node.args
+        if step is not None:
             setattr(module, node.target, _function_for(step))
         elif node.target in _IN_PLACE and _is_spare(node.args[0]):
             node.target = _IN_PLACE[node.target]
-    return fx.GraphModule(module, module.graph).forward
+    forward, stamper = fx.GraphModule(module, graph).forward, Stamper()
+    is_stored = [node in stored for node in inputs]
+
+    def run(values: list[Any]) -> Any:
+        # All at once, while Dynamo's guards have them in the cache. Those check their shapes.
+        tensors = list(itertools.compress(values, is_stored))
+        return forward(stamper.stamp(tensors, torch.get_num_threads()), *values)
+
+    run._boxed_call = True  # type: ignore[attr-defined]
+    return run
 
 
 def _is_spare(node: fx.Node) -> bool:

@@ -36,7 +36,7 @@ def fuse(graph: fx.Graph) -> None:
 
 def _fuse_from(conv: Any) -> None:
     x, w, bias, channels_last, *layer = conv.args
-    step = Convolution(_ops.layer_from(layer), channels_last, stored=_are_inputs(w, bias))
+    step = Convolution(_ops.layer_from(layer), channels_last, stored=_are_stored(w, bias))
     chain, done, norm, residual = [conv], [], (), None
 
     def following() -> Any:
@@ -66,9 +66,13 @@ def _fuse_from(conv: Any) -> None:
         conv.graph.erase_node(node)
 
 
-def _are_inputs(*nodes: fx.Node | None) -> bool:
-    """Parameters and buffers enter the graph as inputs. What it computes is new on every call."""
-    return all(node is None or node.op == "placeholder" for node in nodes)
+def _are_stored(*nodes: fx.Node | None) -> bool:
+    """Parameters and buffers are inputs of a fixed shape. What the graph computes is always new."""
+    return all(
+        node.op == "placeholder" and not node.meta["val"]._has_symbolic_sizes_strides
+        for node in nodes
+        if node is not None
+    )
 
 
 def _is_like(node: Any, shape: Any, result: Tensor) -> bool:
@@ -86,7 +90,7 @@ def _is_frozen_norm(node: Any) -> bool:
     y, *vectors, _, epsilon = node.args
     result = y.meta["val"]
     return (
-        _are_inputs(*vectors)
+        _are_stored(*vectors)
         and all(v is None or _is_like(v, result.shape[1:2], result) for v in vectors)
         and isinstance(epsilon, int | float)
         and [(user.target, user.args[1]) for user in node.users] == [(operator.getitem, 0)]

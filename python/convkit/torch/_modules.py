@@ -46,7 +46,7 @@ class Served(nn.modules.conv._ConvNd):
                 step, packed = Convolution(parse_quickly(w.shape, arguments), None), state.packed
                 if packed is None or packed.step != step:
                     packed = state.packed = PackedConv(step)
-                y: Tensor = packed.run(x, w, bias)
+                y: Tensor = packed.run_alone(x, w, bias)
                 return y
             if record := record_of(self._parameters.get("weight")):
                 record.memo.fused = None

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary, ref
 import torch
 from torch import Tensor
 from torch._C._functorch import is_functorch_wrapped_tensor
-from torch._C._profiler import _RecordFunctionFast
+from torch.autograd import profiler
 
 from convkit._library import FORWARD, PLANAR_SECOND, Handle, check, library
 from convkit.torch import _changes, _kernels
@@ -99,37 +99,39 @@ class PackedConv:
 
     def __init__(self, step: Convolution) -> None:
         self.step = step
-        self._last: tuple[list[Any], int, ref[Kept], ref[_Packed]] | None = None
+        self._stamper = _changes.Stamper()
+        self._last: tuple[object, ref[Kept], ref[_Packed]] | None = None
+
+    def run_alone(self, x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
+        tensors = [w] if bias is None else [w, bias]
+        layouts = [(tensor.shape, tensor.stride()) for tensor in tensors]
+        stamp = self._stamper.stamp(tensors, layouts, torch.get_num_threads())
+        return self.run(stamp, x, w, bias, (), None)
 
     def run(
         self,
+        stamp: object,
         x: Tensor,
         w: Tensor,
         bias: Tensor | None,
-        norm: Norm = (),
-        residual: Tensor | None = None,
+        norm: Norm,
+        residual: Tensor | None,
     ) -> Tensor:
-        step = self.step
-        with _RecordFunctionFast("convkit::conv"):
-            kept, packed = self._find(w, bias, norm)
-            kept.fused, job = step.fused, packed.job(step, x, w, bias, norm)
-            if residual is None:
-                return _kernels.run(job, x, None, None)
+        """`stamp` stands for the weights, bias and norm, and the number of threads."""
+        step, last = self.step, self._last
+        if not (last and last[0] is stamp and (kept := last[1]()) and (packed := last[2]())):
+            kept = _changes.memo_of(w, Kept)
+            settings = step.layer, step.epsilon, torch.get_num_threads()
+            packed = kept.packed(self, [*settings, *map(_values, (bias, *norm))])
+            self._last = stamp, ref(kept), ref(packed)
+        kept.fused, job, address = step.fused, packed.job(step, x, w, bias, norm), None
+        if residual is not None:
             residual = with_channels_last(residual)
-            return _kernels.run(job, x, None, None, residual.data_ptr())
-
-    def _find(self, w: Tensor, bias: Tensor | None, norm: Norm) -> tuple[Kept, _Packed]:
-        stamp = _changes.stamp([t for t in (w, bias, *norm) if t is not None])
-        threads, last = torch.get_num_threads(), self._last
-        if last and last[0] == stamp and last[1] == threads:
-            kept, packed = last[2](), last[3]()
-            if kept and packed:
-                return kept, packed
-        kept = _changes.memo_of(w, Kept)
-        made_from = [self.step.layer, self.step.epsilon, threads, *map(_values, (bias, *norm))]
-        packed = kept.packed(self, made_from)
-        self._last = (stamp, threads, ref(kept), ref(packed)) if stamp else None
-        return kept, packed
+            address = residual.data_ptr()
+        if not profiler._is_profiler_enabled:
+            return _kernels.run(job, x, None, None, address)
+        with profiler.record_function("convkit::conv"):
+            return _kernels.run(job, x, None, None, address)
 
 
 def _values(vector: Tensor | None) -> bytes | None:

@@ -20,7 +20,7 @@ class Convolution(NamedTuple):
     """
 
     layer: Layer
-    channels_last: bool | None  # of the result; None follows the operands, as in PyTorch
+    channels_last: bool | None  # of the result; None leaves that to PyTorch's rule
     stored: bool = True  # the weights outlive the call; if not, nothing is fused
     epsilon: float = 0  # the norm's
     clamp: Clamp = NO_CLAMP
