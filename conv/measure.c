@@ -26,10 +26,15 @@ typedef struct {
   timed_rival rivals[CVK_MOST_CANDIDATES];  // the first is the cost model's
 } timed_trial;
 
-// Any ordinary numbers will do, but untouched pages would all be one page of zeros.
+// Noise, since Winograd sums tiles directly where the data or the weights have a pattern that would
+// spoil its accuracy. The generator is Knuth's linear congruential one.
 static float *made_up_tensor(const cvk_plan *plan, int64_t floats) {
   float *tensor = cvk_allocate(&plan->target.host, (size_t)floats * sizeof(float));
-  for (int64_t i = 0; tensor && i < floats; i++) tensor[i] = (float)(i & 63) / 64 - 0.49F;
+  uint64_t state = (uint64_t)floats;
+  for (int64_t i = 0; tensor && i < floats; i++) {
+    state = state * 6364136223846793005U + 1442695040888963407U;
+    tensor[i] = (float)(int32_t)(state >> 40) * 0x1p-23F - 1;
+  }
   return tensor;
 }
 

@@ -75,6 +75,14 @@ static void run_pack_task(const void *context, int64_t index, int worker) {
   if (task.index < stage->schedule.pack_tasks) run_watched(stage->method->pack, CVK_PACKING, &task);
 }
 
+static void finish_packing(const plan_call *call, int64_t index) {
+  const cvk_stage *stage;
+  cvk_task task = task_of_stage(call, index, 0, &stage);
+  task.result += stage->packed_offset;
+  void (*finish)(const cvk_task *) = call->plan->choice.strategy->finish_packing;
+  if (finish && stage->method->pack) run_watched(finish, CVK_PACKING, &task);
+}
+
 static void run_plan_task(const void *context, int64_t index, int worker) {
   const plan_call *call = context;
   const cvk_plan *plan = call->plan;
@@ -173,6 +181,7 @@ cvk_status cvk_plan_set_weights(cvk_plan *plan, const void *w, const void *bias)
       cvk_threads_worthwhile(2, (double)plan->packed_floats / CVK_L3_FLOATS_PER_CYCLE) > 1;
   cvk_parallel_for(&plan->target.host, worth_threads ? plan->cost.threads : 1,
                    plan->stage_count * plan->most_pack_tasks, run_pack_task, &call);
+  for (int64_t i = 0; i < plan->stage_count; i++) finish_packing(&call, i);
   return CVK_OK;
 }
 

@@ -17,25 +17,6 @@ static void plan_idle_stage(const cvk_target *target, cvk_stage *stage) {
   if (has_images) idle->cycles = 0;  // else they stay, so that the choice is that for one image
 }
 
-// Of the taps that come near the input, `stride` in a row try every way to land in it.
-static bool reads_only_padding(const cvk_axis *axis) {
-  const int64_t last_start = cvk_reads(axis, axis->output - 1, 0);
-  const cvk_range near =
-      cvk_inside(last_start, axis->dilation, axis->kernel, axis->input + last_start + axis->pad);
-  for (int64_t tap = near.begin; tap < cvk_min(near.end, near.begin + axis->stride); tap++) {
-    const int64_t start = cvk_reads(axis, 0, tap);
-    if (cvk_length(cvk_inside(start, axis->stride, axis->output, axis->input)) > 0) return false;
-  }
-  return true;
-}
-
-// If all taps step over the input, every sum is exactly zero. Winograd would still read the input,
-// and leave rounding errors where it should cancel. So such windows move past the input's end.
-static void clear_of_unread_input(cvk_shape *s) {
-  for (cvk_axis *axis = s->axes; axis < s->axes + CVK_AXES; axis++)
-    if (axis->output > 0 && reads_only_padding(axis)) axis->pad = -axis->input;
-}
-
 static void add_stage(cvk_plan *plan, const cvk_method *method, const cvk_shape *shape,
                       const cvk_plan *original) {
   const int64_t index = plan->stage_count;
@@ -45,7 +26,6 @@ static void add_stage(cvk_plan *plan, const cvk_method *method, const cvk_shape 
       .shape = *shape,
       .schedule = {
           .parts = 1, .kind = plan->choice.strategy->kind, .variant = plan->choice.variant}};
-  if (method != &cvk_fill_gaps) clear_of_unread_input(&stage->shape);
   if (original && method->pack) stage->schedule.packed_as = &original->stages[index].schedule;
   if (cvk_out_pixels(shape) > 0)
     method->plan(&stage->shape, &plan->target, &stage->schedule);
@@ -83,8 +63,9 @@ static double tensor_floats(const cvk_plan *plan) {
   double x = cvk_in_floats(s);
   for (int a = 0; a < CVK_AXES && cvk_plain_pass(plan) != CVK_BACKWARD_DATA; a++)
     x *= fmin(1, (double)s->axes[a].output * (double)s->axes[a].kernel / (double)s->axes[a].input);
-  const bool packs = plan->pass != CVK_BACKWARD_WEIGHTS;
-  return x + cvk_out_floats(s) + (double)(packs ? plan->packed_floats : cvk_weight_count(s));
+  int64_t weights = plan->pass == CVK_BACKWARD_WEIGHTS ? cvk_weight_count(s) : 0;
+  for (int64_t i = 0; i < plan->stage_count; i++) weights += plan->stages[i].schedule.packed_floats;
+  return x + cvk_out_floats(s) + (double)weights;
 }
 
 // Adds up what the stages need and cost.
@@ -97,7 +78,7 @@ static void sum_stages(cvk_plan *plan) {
   for (int64_t i = 0; i < plan->stage_count; i++) {
     const cvk_schedule *s = &plan->stages[i].schedule;
     plan->stages[i].packed_offset = plan->packed_floats;
-    plan->packed_floats += cvk_round_up(s->packed_floats, CVK_LINE_FLOATS);
+    plan->packed_floats += cvk_round_up(s->packed_floats + s->spare_floats, CVK_LINE_FLOATS);
     plan->scratch_floats =
         cvk_max(plan->scratch_floats, cvk_round_up(s->scratch_floats, CVK_LINE_FLOATS));
     plan->most_tasks = cvk_max(plan->most_tasks, s->tasks);

@@ -8,13 +8,14 @@ CVK_INLINE void ISA(slide_run)(strip_kind kind, int taps, const strip_call *s,
                                const placed_run *run, const input_lanes *in, float *w,
                                vec pixels[][CVK_MOST_VECTORS]) {
   const int64_t input_step = s->input_step, row_step = s->x_row_step, w_row_step = s->w_row_step;
-  uint32_t real = run->real_inputs;
+  uint32_t real = run->real_inputs, outputs = (1U << s->pixels) - 1;
   // The address starts in the padding, where a pointer may not point.
   uintptr_t first = (uintptr_t)s->x + (uintptr_t)(run->x + in->channel) * sizeof(float);
   for (int64_t rows = s->rows; rows > 0; rows--, w += w_row_step) {
     uintptr_t x = first;
     first += (uintptr_t)row_step * sizeof(float);
     CVK_OPAQUE(real);
+    if (!kind.forward) CVK_OPAQUE(outputs);
     vec weights[CVK_LONGEST_RUN];
     CVK_UNROLL
     for (int t = 0; t < taps; t++) weights[t] = kind.forward ? vec_load(w + t * LANES) : vec_all(0);
@@ -30,7 +31,7 @@ CVK_INLINE void ISA(slide_run)(strip_kind kind, int taps, const strip_call *s,
         if (j - t < 0 || j - t >= CVK_STRIP_PIXELS) continue;
         if (kind.forward)
           pixels[j - t][0] = vec_accumulate(pixels[j - t][0], input, weights[t]);
-        else
+        else if (!kind.padded || outputs >> (j - t) & 1)  // a zero for dy would let a NaN through
           weights[t] = vec_accumulate(weights[t], input, pixels[j - t][0]);
       }
     }
@@ -43,6 +44,11 @@ CVK_INLINE void ISA(slide_run)(strip_kind kind, int taps, const strip_call *s,
 CVK_INLINE void ISA(slide_runs)(strip_kind kind, const strip_call *s, const input_lanes *in,
                                 float *w, vec pixels[][CVK_MOST_VECTORS]) {
   for (const placed_run *run = s->runs; run < s->runs + s->run_count; run++) {
+    float earlier[CVK_STRIP_PIXELS][LANES];  // in a long sum, each run starts from zero
+    const bool restarts = kind.forward && kind.padded && s->is_long;
+    CVK_UNROLL
+    for (int p = 0; p < CVK_STRIP_PIXELS; p++)
+      if (restarts) vec_store(earlier[p], pixels[p][0]), pixels[p][0] = vec_all(0);
     // clang-format off
     switch (run->taps) {
       case 1:  ISA(slide_run)(kind, 1, s, run, in, w + run->w, pixels); break;
@@ -52,6 +58,9 @@ CVK_INLINE void ISA(slide_runs)(strip_kind kind, const strip_call *s, const inpu
       default: ISA(slide_run)(kind, 7, s, run, in, w + run->w, pixels); break;
     }
     // clang-format on
+    CVK_UNROLL
+    for (int p = 0; p < CVK_STRIP_PIXELS; p++)
+      if (restarts) pixels[p][0] = vec_add(pixels[p][0], vec_load(earlier[p]));
   }
 }
 
@@ -100,7 +109,7 @@ CVK_INLINE void ISA(slide_vector)(strip_kind kind, const strip_call *s, int64_t 
 CVK_INLINE void ISA(slide_strip)(bool forward, const strip_call *s) {
   const int64_t plain = s->multiplier == 1 ? s->channels / LANES * LANES : 0;
   int64_t c = 0;
-  for (; c < plain && s->all_real; c += LANES)
+  for (; c < plain && s->all_real && !s->is_long; c += LANES)
     ISA(slide_vector)((strip_kind){.forward = forward}, s, c, LANES);
   for (; c < plain; c += LANES)
     ISA(slide_vector)((strip_kind){.forward = forward, .padded = true}, s, c, LANES);

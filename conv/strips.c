@@ -15,7 +15,7 @@ typedef struct {
   const float *x;
   float *w, *dbias;
   int pixels;
-  bool all_real;
+  bool all_real, is_long;
   int64_t channels, turns;
   int64_t multiplier, first_output;  // outputs of each input; and the first's place among them
   int64_t rows, run_count;           // that are real; a run counts once for each kernel depth
@@ -183,6 +183,7 @@ void cvk_run_strips(const cvk_task *task, cvk_pass pass, cvk_range strips, cvk_r
   call.input_step = walk.layout.output_period * width->stride * width->in_step * s->in_pitch;
   call.x_row_step = height->dilation * height->in_step * s->in_pitch;
   call.w_row_step = width->kernel * walk.lanes, call.taps = cvk_taps(s);
+  call.is_long = forward && cvk_terms(s) > CVK_LONGEST_CHAIN;
   call.store = cvk_fused_store(&task->fusion, channels.begin);
   for (int32_t i = 0, last = (int32_t)s->in_channels - 1; i < walk.lanes; i++)
     call.next_in_group[i] = (i & last) == last ? i - last : i + 1;
@@ -194,6 +195,7 @@ void cvk_run_strips(const cvk_task *task, cvk_pass pass, cvk_range strips, cvk_r
         cvk_first_of_tile(at.at[CVK_WIDTH], CVK_STRIP_PIXELS, walk.layout.output_period);
     aim_at_inputs(&walk, &output, &call);
     aim_at_outputs(&walk, &output, &call);
+    call.all_real &= forward || call.pixels == CVK_STRIP_PIXELS;
     if (task->schedule->fetches_ahead) aim_ahead(&walk, &call);
     (forward ? kernels[task->isa]->forward : kernels[task->isa]->gradient)(&call);
   }

@@ -48,6 +48,11 @@ CVK_INLINE void cvk_prefetch_line(uintptr_t address) {
   __builtin_prefetch((const void *)address, 0, 2);  // NOLINT(performance-no-int-to-ptr)
 }
 
+// The same into L1, for what is needed within a few hundred cycles.
+CVK_INLINE void cvk_prefetch_near(uintptr_t address) {
+  __builtin_prefetch((const void *)address, 0, 3);  // NOLINT(performance-no-int-to-ptr)
+}
+
 static inline int64_t cvk_min(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t cvk_max(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline int64_t cvk_clamp(int64_t value, int64_t low, int64_t high) {

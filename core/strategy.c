@@ -27,7 +27,7 @@ const char *cvk_extents_text(const cvk_shape *shape, size_t field, char text[sta
 
 int64_t cvk_fit_parts(const cvk_target *target, int64_t wanted, int64_t blocks, int64_t floats) {
   enum {
-    LONGEST_CHAIN = 4096,   // additions of one-signed floats that err by about 1e-6
+    LONGEST_CHAIN = CVK_LONGEST_CHAIN / 2,  // of blocks, which have erred already
     COPY_FLOATS = 4 << 20,  // a quarter of a thread's workspace; copies of dbias may take as much
   };
   const int64_t accurate = wanted * cvk_ceil_div(blocks, wanted * LONGEST_CHAIN);

@@ -8,9 +8,12 @@
 #include "core/target.h"
 
 // The model gives the typical error. A given tensor may err more, so only part of a limit is used.
-#define CVK_PROMISED_ERROR 1e-5
 #define CVK_ERROR_MARGIN 0.6
 #define CVK_MOST_EXPECTED_ERROR (CVK_ERROR_MARGIN * CVK_PROMISED_ERROR)
+
+// Equal terms, as of a box filter on a flat image, round the same way time after time: a chain of n
+// additions can err by 1.5e-8 n. So no sum runs longer than this before it is added to a total.
+enum { CVK_LONGEST_CHAIN = 600 };
 
 // Winograd's tile: so many points and taps, along each axis whose bit is set.
 typedef struct {
@@ -28,6 +31,7 @@ typedef struct cvk_schedule {
   bool sums_dy;            // a weight gradient that has dy at hand also sums it into dbias
   int64_t scratch_floats;  // that one task needs
   int64_t pack_tasks, packed_floats;
+  int64_t spare_floats;  // are packed after those, and ordinary data leaves nearly all unread
   // Set before planning, or NULL: a schedule for another size of image, whose packed weights this
   // one will use. A method whose packing depends on that size must keep to it.
   const struct cvk_schedule *packed_as;
@@ -43,7 +47,8 @@ typedef struct cvk_schedule {
   bool fetches_ahead;                    // the tensors come from beyond L2
   bool streams_weights;                  // the weights do
   cvk_tile_form form;
-  bool transforms_late;  // see winograd/winograd.h
+  bool transforms_late;   // see winograd/weights.h
+  double promised_error;  // copied from the target; see winograd/guard.h
 
   // The model, summed over all tasks; see core/cost.h.
   double flops, transform_flops, cycles, pack_cycles, reread_floats, error;
@@ -102,6 +107,8 @@ typedef struct {
   // NULL computes dx with the forward method, on flipped weights; see conv/phases.h.
   const cvk_method *backward_data;
   const cvk_method *backward_weights;  // NULL declines that pass
+  // Follows the last of a method's pack_tasks, with the same `result`. May be NULL.
+  void (*finish_packing)(const cvk_task *task);
 } cvk_strategy;
 
 // The store that finishes sums whose first column is `channel`.

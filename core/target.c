@@ -69,6 +69,8 @@ cvk_status cvk_target_from(const cvk_options *options, cvk_target *target) {
       .l2 = cvk_clamp(caches.l2, 256 << 10, 2 << 20) / (int64_t)sizeof(float),
       .l3 = caches.l3 / (int64_t)sizeof(float),
       .training = o.training != 0,
+      .promised_error = o.error_limit == 0 && o.strategy ? CVK_PROMISED_ERROR_BY_NAME
+                                                         : fmax(o.error_limit, CVK_PROMISED_ERROR),
       .host = {o.allocate, o.release, o.allocator_user, o.parallel_for, o.parallel_user, threads},
   };
   return CVK_OK;

@@ -13,14 +13,19 @@ typedef struct {
   int threads;  // all that it offers, of which one loop may use fewer
 } cvk_host;
 
+// The errors that the library keeps to, unless the caller allows more.
+#define CVK_PROMISED_ERROR 1e-5
+#define CVK_PROMISED_ERROR_BY_NAME 1e-4
+
 typedef struct {
   cvk_isa isa;
-  int lanes;         // floats in a vector
-  int threads;       // to divide the work among
-  bool mixed_cores;  // some of them may be half as fast as others
-  int64_t l1, l2;    // floats that one core's caches hold
-  int64_t l3;        // and the last cache, which it shares
-  bool training;     // the weights are packed anew for every call
+  int lanes;              // floats in a vector
+  int threads;            // to divide the work among
+  bool mixed_cores;       // some of them may be half as fast as others
+  int64_t l1, l2;         // floats that one core's caches hold
+  int64_t l3;             // and the last cache, which it shares
+  bool training;          // the weights are packed anew for every call
+  double promised_error;  // of any one pixel, on any data
   cvk_host host;
 } cvk_target;
 

@@ -30,7 +30,7 @@ static cvk_prefetch prefetch_of_span(const cvk_block_product *p, int i, int64_t 
   return prefetch;
 }
 
-void cvk_multiply_block(const cvk_block_product *p) {
+void cvk_multiply_blocks(const cvk_block_product *p, cvk_batch batch) {
   const cvk_microkernel *kernel = p->kernel;
   const int64_t tiles = cvk_ceil_div(p->rows, kernel->most_rows[p->b.vectors]);
   const int64_t height = p->rows / tiles, taller = p->rows % tiles;  // 49 is 4 x 6 + 5 x 5
@@ -47,28 +47,40 @@ void cvk_multiply_block(const cvk_block_product *p) {
 
   // The tiles fetch one span and then the other, or else the rows of the tile after them.
   int64_t ends[2] = {0, 0};
-  const cvk_prefetch spans[2] = {prefetch_of_span(p, 0, tiles, panels, ends),
-                                 prefetch_of_span(p, 1, tiles, panels, ends)};
+  cvk_prefetch spans[2] = {prefetch_of_span(p, 0, tiles, panels, ends),
+                           prefetch_of_span(p, 1, tiles, panels, ends)};
   const bool fetches_rows = ends[1] == 0 && p->a.panel_rows == 0;
-  strip.prefetch = fetches_rows ? prefetch_of_rows(p, height + 1, panels) : spans[0];
+  if (fetches_rows) spans[0] = prefetch_of_rows(p, height + 1, panels);
 
-  int64_t row = 0, panel = 0, row_in_panel = 0;
-  for (int64_t tile = 0; tile < tiles; tile++) {
-    strip.rows = (int)(height + (tile < taller));
-    for (int r = 0; r < strip.rows; r++, row++) {
-      strip.a[r] = p->a.data + panel + row_in_panel * p->a.row_stride;
-      if (++row_in_panel == p->a.panel_rows) row_in_panel = 0, panel += p->a.panel_stride;
-      strip.to.out[r] = p->c + row * p->c_pitch;
-      if (p->store.adds) strip.to.addend[r] = p->addend + row * p->addend_pitch;
+  const int64_t row_stride = p->a.row_stride, c_pitch = p->c_pitch;
+  const int64_t to_next_panel = p->a.panel_stride - p->a.panel_rows * row_stride;
+  for (int64_t i = 0; i < batch.count; i++) {
+    const float *a = p->a.data + i * batch.a;
+    strip.b.data = p->b.data + i * batch.b, strip.prefetch = spans[0];
+    const float *addend = p->store.adds ? p->addend + i * batch.c : NULL;
+    float *c = p->c + i * batch.c;
+    int64_t in_a = 0, in_c = 0, row = 0, left_in_panel = p->a.panel_rows;
+    for (int64_t tile = 0; tile < tiles; tile++) {
+      const int rows = strip.rows = (int)(height + (tile < taller));
+      for (int r = 0; r < rows && addend; r++)
+        strip.to.addend[r] = addend + (row + r) * p->addend_pitch;
+      CVK_UNROLL
+      for (int r = 0; r < CVK_MOST_ROWS; r++) {
+        if (r >= rows) break;
+        strip.a[r] = a + in_a, strip.to.out[r] = c + in_c;
+        in_a += row_stride, in_c += c_pitch;
+        if (--left_in_panel == 0) in_a += to_next_panel, left_in_panel = p->a.panel_rows;
+      }
+      row += rows;
+      if (fetches_rows)
+        strip.prefetch.first = (uintptr_t)a + (uintptr_t)in_a * sizeof(float);
+      else if (tile == ends[1])
+        strip.prefetch = (cvk_prefetch){(uintptr_t)strip.b.data, 0, 0};  // nothing new
+      else if (tile == ends[0])
+        strip.prefetch = spans[1];
+      kernel->multiply(&strip);
+      cvk_prefetch_onward(&strip.prefetch, panels);
     }
-    if (fetches_rows)
-      strip.prefetch.first =
-          (uintptr_t)p->a.data + (uintptr_t)(row * p->a.row_stride) * sizeof(float);
-    else if (tile == ends[1])
-      strip.prefetch = (cvk_prefetch){(uintptr_t)p->b.data, 0, 0};  // nothing new
-    else if (tile == ends[0])
-      strip.prefetch = spans[1];
-    kernel->multiply(&strip);
-    cvk_prefetch_onward(&strip.prefetch, panels);
+    spans[0].first += (uintptr_t)p->next[0].floats * sizeof(float);
   }
 }

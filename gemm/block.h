@@ -36,7 +36,17 @@ typedef struct {
   cvk_span next[2];
 } cvk_block_product;
 
-void cvk_multiply_block(const cvk_block_product *product);
+// More products like a first, whose matrices lie so many floats apart. The addend moves on with C,
+// and what is needed next moves on by its own length.
+typedef struct {
+  int64_t count, a, b, c;
+} cvk_batch;
+
+void cvk_multiply_blocks(const cvk_block_product *product, cvk_batch batch);
+
+static inline void cvk_multiply_block(const cvk_block_product *product) {
+  cvk_multiply_blocks(product, (cvk_batch){.count = 1});
+}
 
 // Makes a product add to what is already in C, as every block of a sum but the first must.
 static inline void cvk_add_to_c(cvk_block_product *product) {

@@ -10,14 +10,11 @@ int64_t cvk_list_segments(const cvk_shape *s, const cvk_box *taps, cvk_range ter
   for (int64_t term = first_tap * s->in_channels; term < terms.end;
        term += s->in_channels, cvk_advance(&kernel, &tap)) {
     if (!cvk_box_holds(taps, &tap)) continue;
-    cvk_point distance = {0};
-    CVK_UNROLL
-    for (int a = 0; a < CVK_AXES; a++)
-      distance.at[a] = (tap.at[a] - taps->along[a].begin) * s->axes[a].dilation;
     const cvk_range of_tap = cvk_overlap(terms, (cvk_range){term, term + s->in_channels});
-    const cvk_segment next = {.a = cvk_in_pixel(s, &distance) * s->in_pitch + of_tap.begin - term,
-                              .b = of_tap.begin - terms.begin,
-                              .length = cvk_length(of_tap)};
+    const cvk_segment next = {
+        .a = cvk_pixels_to_tap(s, taps, &tap) * s->in_pitch + of_tap.begin - term,
+        .b = of_tap.begin - terms.begin,
+        .length = cvk_length(of_tap)};
     cvk_segment *last = &segments[cvk_max(0, count - 1)];
     if (count > 0 && last->a + last->length == next.a && last->b + last->length == next.b)
       last->length += next.length;

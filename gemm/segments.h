@@ -29,3 +29,13 @@ static inline int64_t cvk_first_pixel_read(const cvk_shape *s, const cvk_point *
     input.at[a] = cvk_reads(&s->axes[a], output->at[a], taps->along[a].begin);
   return cvk_in_pixel(s, &input);
 }
+
+// How many pixels further on another of those taps reads.
+static inline int64_t cvk_pixels_to_tap(const cvk_shape *s, const cvk_box *taps,
+                                        const cvk_point *tap) {
+  cvk_point distance = {0};
+  CVK_UNROLL
+  for (int a = 0; a < CVK_AXES; a++)
+    distance.at[a] = (tap->at[a] - taps->along[a].begin) * s->axes[a].dilation;
+  return cvk_in_pixel(s, &distance);
+}

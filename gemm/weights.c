@@ -27,7 +27,7 @@ void cvk_plan_packed_weights(const cvk_shape *s, const cvk_target *target, int64
   schedule->vectors = cvk_best_vectors(cvk_microkernel_for(target->isa), s->out_channels);
   const int64_t width = (int64_t)schedule->vectors * target->lanes;
   // Whole taps where they fit, and never so many terms that one panel overflows a quarter of L2.
-  most_terms = cvk_min(most_terms, target->l2 / 4 / width);
+  most_terms = cvk_min(cvk_min(most_terms, CVK_LONGEST_CHAIN), target->l2 / 4 / width);
   const int64_t unit = s->in_channels <= most_terms ? s->in_channels : CVK_LINE_FLOATS;
   schedule->block_terms = cvk_even_block(cvk_terms(s), most_terms, unit);
   schedule->packed_floats = s->groups * cvk_terms(s) * cvk_round_up(s->out_channels, width);
@@ -165,12 +165,12 @@ cvk_weight_task cvk_share_of_task(const cvk_task *task) {
   };
 }
 
-cvk_block_store cvk_store_for_terms(const cvk_task *task, cvk_range terms, int64_t channel) {
+cvk_block_store cvk_store_for_block(const cvk_task *task, bool first, bool last, int64_t channel) {
   const cvk_shape *s = task->shape;
   const cvk_fusion *f = &task->fusion;
   cvk_block_store block = {.store = cvk_fused_store(f, channel)};
-  block.store.clamps = f->clamps && terms.end == cvk_terms(s);
-  if (terms.begin > 0) {
+  block.store.clamps = f->clamps && last;
+  if (!first) {
     block.store.bias = NULL, block.store.adds = true;
     block.addend = task->result + channel, block.addend_pitch = s->out_pitch;
   } else if (f->residual) {

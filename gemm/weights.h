@@ -51,4 +51,9 @@ typedef struct {
   int64_t addend_pitch;
 } cvk_block_store;
 
-cvk_block_store cvk_store_for_terms(const cvk_task *task, cvk_range terms, int64_t channel);
+cvk_block_store cvk_store_for_block(const cvk_task *task, bool first, bool last, int64_t channel);
+
+static inline cvk_block_store cvk_store_for_terms(const cvk_task *task, cvk_range terms,
+                                                  int64_t channel) {
+  return cvk_store_for_block(task, terms.begin == 0, terms.end == cvk_terms(task->shape), channel);
+}

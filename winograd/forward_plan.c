@@ -1,5 +1,6 @@
 // The block sizes of winograd/forward.c, and its cost.
 #include "core/threads.h"
+#include "winograd/weights.h"
 #include "winograd/winograd.h"
 
 // Fills in the rest of a schedule whose blocks are chosen, and returns the cycles that it takes.
@@ -16,7 +17,9 @@ static double cost_winograd_forward(const cvk_tiling *t, const cvk_target *targe
   s->tasks = shape->groups * tile_blocks * channel_blocks;
   s->scratch_floats = v_floats + m_floats + u_floats;
   s->pack_tasks = shape->groups * chunks * term_blocks;
-  s->packed_floats = s->pack_tasks * cvk_weight_block_floats(t, s);
+  const cvk_weight_layout weights = cvk_lay_out_weights(t, s, target->isa);
+  s->packed_floats = s->pack_tasks * weights.block_floats;
+  s->spare_floats = weights.end - s->packed_floats;
   s->error = cvk_error_growth(t->size) * cvk_sum_error(t->terms, s->block_terms);
 
   const double groups = (double)shape->groups, tiles = groups * (double)t->count;
@@ -32,9 +35,8 @@ static double cost_winograd_forward(const cvk_tiling *t, const cvk_target *targe
                        late_vectors * cvk_transform_flops(CVK_TRANSFORM_W, t->size));
   s->flops = s->transform_flops + 2 * target->lanes * t->planes * (double)t->count * w_vectors;
   s->idle_share = 1 - cvk_filled_share(shape->out_channels, target->lanes) * cvk_tiles_filled(t);
-  s->pack_cycles =
-      (s->transforms_late ? 0 : w_vectors * w_cycles) +
-      (double)(s->packed_floats + cvk_weight_count(shape)) / CVK_MEMORY_FLOATS_PER_CYCLE;
+  s->pack_cycles = (s->transforms_late ? 0 : w_vectors * w_cycles) +
+                   (double)(weights.end + cvk_weight_count(shape)) / CVK_MEMORY_FLOATS_PER_CYCLE;
 
   const double calls = groups * (double)(tile_blocks * t->planes);
   // Later blocks of terms fetch the sums back, for two stores' time. That tells if channels are
@@ -45,12 +47,14 @@ static double cost_winograd_forward(const cvk_tiling *t, const cvk_target *targe
                    cvk_step_cycles(kernel, s->vectors, s->block_pixels, shape->out_channels) +
                (double)chunks * (CVK_CALL_CYCLES * (double)term_blocks +
                                  stores * (double)(3 * term_blocks - 2)));
+  // The guard reads x in the shadow of the transforms' stores, but has to find it first.
+  const int64_t guarded_patches = channel_blocks * cvk_volume(&t->outer_taps);
   const double transforms =
       x_vectors * cvk_transform_cycles(CVK_TRANSFORM_X, t->size) +
       y_vectors * cvk_transform_cycles(CVK_TRANSFORM_Y, t->size) + late_vectors * w_cycles +
       tiles * ((double)(channel_blocks * term_blocks) *
                    cvk_patch_cycles(t->size, shape->in_channels % target->lanes != 0) +
-               (double)chunks * cvk_patch_cycles(t->size, false));
+               (double)(chunks + guarded_patches) * cvk_patch_cycles(t->size, false));
 
   // The weights stream past every block of tiles, fetched in the shadow of the products. V and M
   // spill from L2 in so far as they don't fit it, and a transform waits for what has spilled.
@@ -79,13 +83,14 @@ static double cost_winograd_forward(const cvk_tiling *t, const cvk_target *targe
 // in powers of two is costed. Returns the cycles of the best.
 static double choose_blocks(const cvk_tiling *t, const cvk_target *target, bool late,
                             cvk_schedule *best) {
-  enum { MOST_PLANES_FLOATS = 4 << 20, MOST_TILES = 400 };
+  enum { MOST_PLANES_FLOATS = 4 << 20 };
   const cvk_microkernel *kernel = cvk_microkernel_for(target->isa);
   const int64_t channels = t->shape->out_channels;
   cvk_schedule s = {.parts = 1,
                     .packed_as = best->packed_as,
                     .form = best->form,
                     .transforms_late = late,
+                    .promised_error = target->promised_error,
                     .vectors = cvk_best_vectors(kernel, channels)};
   const int64_t width = (int64_t)s.vectors * kernel->lanes,
                 tile_rows = kernel->most_rows[s.vectors];
@@ -99,7 +104,7 @@ static double choose_blocks(const cvk_tiling *t, const cvk_target *target, bool 
   const int64_t tile_floats = t->planes * cvk_term_blocks(t, s.block_terms) * cvk_v_pitch(&s);
 
   double least = HUGE_VAL;
-  for (int64_t most = tile_rows; most <= MOST_TILES; most *= 2) {
+  for (int64_t most = tile_rows; most <= CVK_MOST_TILES; most *= 2) {
     for (int64_t splits = 1; splits <= cvk_tasks_wanted(target); splits *= 2) {
       const int64_t wanted = cvk_ceil_div(target->threads, splits * t->shape->groups);
       const int64_t tile_blocks =

@@ -40,6 +40,7 @@ static double cost_winograd_gradient(const cvk_tiling *t, const cvk_target *targ
           (tiles * cvk_step_cycles(kernel, s->vectors, shape->out_channels, shape->in_channels) +
            tile_blocks * cvk_store_cycles(kernel, shape->out_channels, shape->in_channels)) +
       CVK_CALL_CYCLES * t->planes * tile_blocks * (double)(chunks * term_blocks);
+  const double guarded_patches = (double)channel_blocks * (outer_taps + (double)term_shares);
   const double transforms =
       x_vectors * cvk_transform_cycles(CVK_TRANSFORM_X, t->size) +
       dy_vectors * cvk_transform_cycles(CVK_TRANSFORM_DY, t->size) +
@@ -47,7 +48,8 @@ static double cost_winograd_gradient(const cvk_tiling *t, const cvk_target *targ
       tiles * ((double)(channel_blocks * term_blocks) *
                    cvk_patch_cycles(t->size, shape->in_channels % target->lanes != 0) +
                (double)(term_shares * chunks) *
-                   cvk_patch_cycles(t->size, shape->out_channels % target->lanes != 0));
+                   cvk_patch_cycles(t->size, shape->out_channels % target->lanes != 0) +
+               guarded_patches * cvk_patch_cycles(t->size, false));
   const double spilled = fmax(0, 1 - 0.5 * (double)target->l2 / (double)s->scratch_floats);
   const double d_traffic = spilled * dy_vectors * target->lanes * t->planes;
   const double d_rereads = d_traffic * (double)term_blocks / (double)term_shares;
@@ -72,7 +74,9 @@ void cvk_plan_winograd_gradient(const cvk_shape *shape, const cvk_target *target
   const cvk_tile_form form = cvk_choose_form(shape, target, schedule->kind);
   const cvk_tiling t = cvk_tiling_of(shape, form);
   const cvk_microkernel *kernel = cvk_microkernel_for(target->isa);
-  cvk_schedule s = {.form = form, .vectors = cvk_best_vectors(kernel, shape->in_channels)};
+  cvk_schedule s = {.form = form,
+                    .promised_error = target->promised_error,
+                    .vectors = cvk_best_vectors(kernel, shape->in_channels)};
   const int64_t width = (int64_t)s.vectors * kernel->lanes;
   s.block_terms = cvk_even_block(shape->in_channels, 64, width);
   s.chunk_channels = cvk_even_block(shape->out_channels, 48, CVK_D_PANEL);

@@ -12,84 +12,115 @@ cvk_tiling cvk_tiling_of(const cvk_shape *s, cvk_tile_form form) {
   for (int a = CVK_WIDTH; a >= 0; a--) {
     if (!(form.axes >> a & 1)) continue;
     const cvk_axis *axis = &s->axes[a];
-    const cvk_tiled_axis tiled = {a, cvk_output_period(axis), cvk_tap_period(axis)};
-    t.axes[t.size.dimensions++] = tiled;
+    t.axes[t.size.dimensions++] = a;
+    t.output_periods[a] = cvk_output_period(axis), t.tap_periods[a] = cvk_tap_period(axis);
     t.planes *= form.points, t.piece_taps *= form.taps;
-    t.tiles.along[a].end = cvk_tile_count(axis->output, t.outputs, tiled.output_period);
-    t.outer_taps.along[a].end = cvk_tile_count(axis->kernel, form.taps, tiled.tap_period);
+    t.tiles.along[a].end = cvk_tile_count(axis->output, t.outputs, t.output_periods[a]);
+    t.outer_taps.along[a].end = cvk_tile_count(axis->kernel, form.taps, t.tap_periods[a]);
   }
   t.count = s->batch * cvk_volume(&t.tiles);
   t.terms = cvk_volume(&t.outer_taps) * s->in_channels;
   return t;
 }
 
-// One side of a patch: `count` positions `period` apart, of which those in [0, size) exist.
-static void fill_side(int64_t *side, int count, int64_t first, int64_t period, int64_t size,
-                      int64_t step) {
-  for (int i = 0; i < count; i++, first += period)
-    side[i] = first >= 0 && first < size ? first * step : CVK_ABSENT;
+cvk_tile_list cvk_list_tiles(const cvk_tiling *t, int64_t group, cvk_range numbers,
+                             cvk_point *room) {
+  cvk_point place = cvk_point_at(&t->tiles, numbers.begin);
+  for (int64_t i = 0; i < cvk_length(numbers); i++, cvk_advance(&t->tiles, &place)) {
+    room[i] = place;
+    for (const int *a = t->axes; a < t->axes + t->size.dimensions; a++)
+      room[i].at[*a] = cvk_first_of_tile(place.at[*a], t->outputs, t->output_periods[*a]);
+  }
+  return (cvk_tile_list){t, group, room, cvk_length(numbers)};
 }
 
-// Moves a patch whose sides are filled to `origin`, which may be absent.
-static void place_patch(const cvk_tiling *t, int count, int64_t origin, cvk_patch *patch) {
-  if (t->size.dimensions == 1) patch->rows[0] = 0;
-  for (int i = 0; i < count; i++)
-    if (patch->columns[i] != CVK_ABSENT)
-      patch->columns[i] = origin == CVK_ABSENT ? CVK_ABSENT : origin + patch->columns[i];
+cvk_point cvk_outer_tap_at(const cvk_tiling *t, int64_t index) {
+  cvk_point tap = cvk_point_at(&t->outer_taps, index);
+  for (const int *a = t->axes; a < t->axes + t->size.dimensions; a++)
+    tap.at[*a] = cvk_first_of_tile(tap.at[*a], t->size.taps, t->tap_periods[*a]);
+  return tap;
 }
 
-static int64_t first_output(const cvk_tiling *t, const cvk_tiled_axis *tiled, cvk_point tile) {
-  return cvk_first_of_tile(tile.at[tiled->index], t->outputs, tiled->output_period);
-}
+// Positions `period` apart along one axis of a tensor, which has `size` of them, `step` apart.
+typedef struct {
+  int64_t first, period, size, step;
+} side_of_patch;
 
-static int64_t first_tap(const cvk_tiling *t, const cvk_tiled_axis *tiled, cvk_point outer_tap) {
-  return cvk_first_of_tile(outer_tap.at[tiled->index], t->size.taps, tiled->tap_period);
+// A patch of `count` positions along each tiled axis, and one along the others.
+CVK_INLINE void fill_patch(const cvk_tiling *t, const side_of_patch along[CVK_AXES], int count,
+                           int64_t origin, cvk_patch *patch) {
+  uint64_t first = (uint64_t)origin;
+  bool exists = true;
+  patch->row_step = 0, patch->rows = (cvk_range){0, 1};
+  CVK_UNROLL
+  for (int a = 0; a < CVK_AXES; a++) {
+    const side_of_patch s = along[a];
+    const uint64_t step = (uint64_t)s.period * (uint64_t)s.step;
+    first += (uint64_t)s.first * (uint64_t)s.step;
+    if (s.period == 0)
+      exists &= s.first >= 0 && s.first < s.size;
+    else if (a == t->axes[0])
+      patch->column_step = step, patch->columns = cvk_inside(s.first, s.period, count, s.size);
+    else
+      patch->row_step = step, patch->rows = cvk_inside(s.first, s.period, count, s.size);
+  }
+  patch->first = first;
+  if (!exists) patch->rows.end = patch->rows.begin;
 }
 
 void cvk_input_patch(const cvk_tiling *t, const cvk_point *tile, const cvk_point *outer_tap,
                      cvk_patch *patch) {
-  const cvk_shape *s = t->shape;
-  cvk_point corner = {.image = tile->image};
-  for (int a = 0; a < CVK_AXES; a++)
-    corner.at[a] = cvk_reads(&s->axes[a], tile->at[a], outer_tap->at[a]);
-  for (int d = 0; d < t->size.dimensions; d++) {
-    const cvk_tiled_axis *tiled = &t->axes[d];
-    const cvk_axis *axis = &s->axes[tiled->index];
-    const int64_t output = first_output(t, tiled, *tile), period = tiled->output_period;
-    // The zeros that fill up a short piece must not meet a NaN that no real tap reads.
-    const int64_t last = cvk_reads(axis, output + (t->outputs - 1) * period, axis->kernel - 1);
-    fill_side(d == 0 ? patch->columns : patch->rows, t->size.points,
-              cvk_reads(axis, output, first_tap(t, tiled, *outer_tap)), period * axis->stride,
-              cvk_min(axis->input, last + 1), axis->in_step);
-    corner.at[tiled->index] = 0;
+  side_of_patch along[CVK_AXES];
+  CVK_UNROLL
+  for (int a = 0; a < CVK_AXES; a++) {
+    const cvk_axis *axis = &t->shape->axes[a];
+    along[a] = (side_of_patch){cvk_reads(axis, tile->at[a], outer_tap->at[a]),
+                               t->output_periods[a] * axis->stride, axis->input, axis->in_step};
   }
-  const cvk_box inputs = cvk_input_box(s);
-  place_patch(t, t->size.points,
-              cvk_box_holds(&inputs, &corner) ? cvk_in_pixel(s, &corner) : CVK_ABSENT, patch);
+  fill_patch(t, along, t->size.points, tile->image * t->shape->in_image, patch);
 }
 
 void cvk_output_patch(const cvk_tiling *t, const cvk_point *tile, cvk_patch *patch) {
-  cvk_point corner = *tile;
-  for (int d = 0; d < t->size.dimensions; d++) {
-    const cvk_tiled_axis *tiled = &t->axes[d];
-    const cvk_axis *axis = &t->shape->axes[tiled->index];
-    fill_side(d == 0 ? patch->columns : patch->rows, t->outputs, first_output(t, tiled, *tile),
-              tiled->output_period, axis->output, axis->out_step);
-    corner.at[tiled->index] = 0;
+  side_of_patch along[CVK_AXES];
+  CVK_UNROLL
+  for (int a = 0; a < CVK_AXES; a++) {
+    const cvk_axis *axis = &t->shape->axes[a];
+    along[a] = (side_of_patch){tile->at[a], t->output_periods[a], axis->output, axis->out_step};
   }
-  place_patch(t, t->outputs, cvk_out_pixel(t->shape, &corner), patch);
+  fill_patch(t, along, t->outputs, t->shape->out_origin + tile->image * t->shape->out_image, patch);
 }
 
 void cvk_weight_patch(const cvk_tiling *t, const cvk_point *outer_tap, cvk_patch *patch) {
-  cvk_point corner = *outer_tap;
-  for (int d = 0; d < t->size.dimensions; d++) {
-    const cvk_tiled_axis *tiled = &t->axes[d];
-    const cvk_axis *axis = &t->shape->axes[tiled->index];
-    fill_side(d == 0 ? patch->columns : patch->rows, t->size.taps, first_tap(t, tiled, *outer_tap),
-              tiled->tap_period, axis->kernel, axis->w_step);
-    corner.at[tiled->index] = 0;
+  side_of_patch along[CVK_AXES];
+  CVK_UNROLL
+  for (int a = 0; a < CVK_AXES; a++) {
+    const cvk_axis *axis = &t->shape->axes[a];
+    along[a] = (side_of_patch){outer_tap->at[a], t->tap_periods[a], axis->kernel, axis->w_step};
   }
-  place_patch(t, t->size.taps, cvk_tap_offset(t->shape, &corner), patch);
+  fill_patch(t, along, t->size.taps, t->shape->w_origin, patch);
+}
+
+int cvk_outputs_of_tile(const cvk_tiling *t, const cvk_point *tile, cvk_point *outputs) {
+  int count = 1;
+  outputs[0] = *tile;
+  for (int d = 0; d < t->size.dimensions; d++) {
+    const int a = t->axes[d], along = cvk_outputs_along(t, tile, d);
+    for (int i = 1; i < along; i++)
+      for (int j = 0; j < count; j++) {
+        outputs[i * count + j] = outputs[j];
+        outputs[i * count + j].at[a] = tile->at[a] + i * t->output_periods[a];
+      }
+    count *= along;
+  }
+  return count;
+}
+
+bool cvk_tap_of_piece(const cvk_tiling *t, const cvk_point *outer_tap, int index, cvk_point *tap) {
+  *tap = *outer_tap;
+  for (int d = 0; d < t->size.dimensions; d++, index /= t->size.taps)
+    tap->at[t->axes[d]] += index % t->size.taps * t->tap_periods[t->axes[d]];
+  const cvk_box kernel = cvk_kernel_box(t->shape);
+  return cvk_box_holds(&kernel, tap);
 }
 
 double cvk_tiles_filled(const cvk_tiling *t) {

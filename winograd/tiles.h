@@ -13,23 +13,59 @@
 #include "winograd/transforms.h"
 
 typedef struct {
-  int index;  // among the shape's axes
-  int64_t output_period, tap_period;
-} cvk_tiled_axis;
-
-typedef struct {
   const cvk_shape *shape;
   cvk_tile_size size;
-  int outputs;             // of a tile, along one axis
-  int planes, piece_taps;  // its points and its taps, along all
-  cvk_tiled_axis axes[2];  // of a patch's columns, and of its rows
-  cvk_box tiles;           // of one image
+  int outputs;                                              // of a tile, along one axis
+  int planes, piece_taps;                                   // its points and its taps, along all
+  int axes[2];                                              // of a patch's columns, and of its rows
+  int64_t output_periods[CVK_AXES], tap_periods[CVK_AXES];  // along those, and 0 along others
+  cvk_box tiles;                                            // of one image
   cvk_box outer_taps;
   int64_t count;  // of tiles in the batch
   int64_t terms;  // in each plane's sums: outer taps times input channels
 } cvk_tiling;
 
 cvk_tiling cvk_tiling_of(const cvk_shape *shape, cvk_tile_form form);
+
+enum { CVK_MOST_TILES = 400 };
+
+// Some tiles of one group, which a task takes through the transforms together. A tile is known by
+// its first output, and an outer tap by its first tap.
+typedef struct {
+  const cvk_tiling *tiling;
+  int64_t group;
+  cvk_point *tiles;
+  int64_t count;
+} cvk_tile_list;
+
+// Lists the tiles with these numbers, in `room`.
+cvk_tile_list cvk_list_tiles(const cvk_tiling *tiling, int64_t group, cvk_range numbers,
+                             cvk_point *room);
+
+static inline cvk_tile_list cvk_sublist(cvk_tile_list list, int64_t begin, int64_t end) {
+  list.tiles += begin, list.count = end - begin;
+  return list;
+}
+
+static inline void cvk_swap_tiles(const cvk_tile_list *list, int64_t i, int64_t j) {
+  const cvk_point tile = list->tiles[i];
+  list->tiles[i] = list->tiles[j], list->tiles[j] = tile;
+}
+
+cvk_point cvk_outer_tap_at(const cvk_tiling *tiling, int64_t index);
+
+// How many of a tile's outputs exist along its columns (0) or its rows (1).
+static inline int cvk_outputs_along(const cvk_tiling *t, const cvk_point *tile, int dimension) {
+  if (dimension >= t->size.dimensions) return 1;
+  const int a = t->axes[dimension];
+  return (int)cvk_inside(tile->at[a], t->output_periods[a], t->outputs, t->shape->axes[a].output)
+      .end;
+}
+
+// The rows of a patch that has `side` columns.
+static inline int cvk_patch_rows(const cvk_tiling *tiling, int side) {
+  return tiling->size.dimensions == 2 ? side : 1;
+}
 
 // The pixels of the input that a tile reads for one outer tap, and of the output that it writes.
 void cvk_input_patch(const cvk_tiling *tiling, const cvk_point *tile, const cvk_point *outer_tap,
@@ -39,6 +75,33 @@ void cvk_output_patch(const cvk_tiling *tiling, const cvk_point *tile, cvk_patch
 // The weights of one outer tap, as floats from the start of a filter. Those past the kernel's end
 // are absent.
 void cvk_weight_patch(const cvk_tiling *tiling, const cvk_point *outer_tap, cvk_patch *patch);
+
+// The same outputs and taps, as positions. The first returns how many there are, and the second
+// whether tap `index` of the piece exists.
+int cvk_outputs_of_tile(const cvk_tiling *tiling, const cvk_point *tile, cvk_point *outputs);
+bool cvk_tap_of_piece(const cvk_tiling *tiling, const cvk_point *outer_tap, int index,
+                      cvk_point *tap);
+
+// The terms of a plane's sums, in blocks that never span two outer taps.
+typedef struct {
+  cvk_point outer_tap;
+  cvk_range channels;
+  int64_t outer_index;  // of the outer tap, among all
+} cvk_term_block;
+
+static inline int64_t cvk_term_blocks(const cvk_tiling *tiling, int64_t block_terms) {
+  return cvk_volume(&tiling->outer_taps) * cvk_ceil_div(tiling->shape->in_channels, block_terms);
+}
+
+CVK_INLINE cvk_term_block cvk_term_block_at(const cvk_tiling *tiling, int64_t block_terms,
+                                            int64_t index) {
+  const int64_t channels = tiling->shape->in_channels;
+  if (index == 0)
+    return (cvk_term_block){.channels = cvk_block(channels, block_terms, 0)};  // often the only one
+  const int64_t per_tap = cvk_ceil_div(channels, block_terms);
+  return (cvk_term_block){cvk_outer_tap_at(tiling, index / per_tap),
+                          cvk_block(channels, block_terms, index % per_tap), index / per_tap};
+}
 
 // The distance between planes of `floats` floats: an odd number of lines, so that the planes that a
 // transform visits together fall into different sets of the cache.

@@ -90,14 +90,8 @@ CVK_INLINE void ISA(next_vector)(const cvk_planes *planes, float **place, int64_
 CVK_INLINE void ISA(to_planes)(cvk_transform transform, int points, int taps,
                                const cvk_tile_transform *t) {
   const int side = patch_side(transform, points, taps), rows = t->size.dimensions == 2 ? side : 1;
-  const float *pixels[CVK_MOST_POINTS][CVK_MOST_POINTS];
-  for (int i = 0; i < rows; i++) {
-    CVK_UNROLL
-    for (int j = 0; j < side; j++) {
-      const int64_t pixel = t->patch.rows[i] + t->patch.columns[j];
-      pixels[i][j] = pixel < 0 ? transform_zeros : t->in + pixel * t->pitch;
-    }
-  }
+  const float *pixels[CVK_MOST_PLANES];
+  cvk_locate_pixels(&t->patch, rows, side, t->in, t->pitch, pixels);
   const cvk_planes planes = t->planes;
   float *place = planes.data;
   vec tails[CVK_MOST_POINTS][CVK_MOST_POINTS];
@@ -105,19 +99,19 @@ CVK_INLINE void ISA(to_planes)(cvk_transform transform, int points, int taps,
     if (left < LANES) {  // a last, partial vector is first copied to where it can be read whole
       for (int i = 0; i < rows; i++)
         for (int j = 0; j < side; j++) {
-          tails[i][j] = vec_load_part(pixels[i][j] + c, (int)left);
-          pixels[i][j] = (const float *)&tails[i][j];
+          tails[i][j] = vec_load_part(pixels[i * side + j] + c, (int)left);
+          pixels[i * side + j] = (const float *)&tails[i][j];
         }
       c = 0;
     }
     vec half[CVK_MOST_POINTS][CVK_MOST_POINTS], in[CVK_MOST_POINTS], out[CVK_MOST_POINTS];
     if (rows == 1) {
       CVK_UNROLL
-      for (int j = 0; j < side; j++) half[0][j] = vec_load(pixels[0][j] + c);
+      for (int j = 0; j < side; j++) half[0][j] = vec_load(pixels[j] + c);
     } else {
       for (int j = 0; j < side; j++) {
         CVK_UNROLL
-        for (int i = 0; i < side; i++) in[i] = vec_load(pixels[i][j] + c);
+        for (int i = 0; i < side; i++) in[i] = vec_load(pixels[i * side + j] + c);
         ISA(transform_line)(transform, points, side, in, out);
         CVK_UNROLL
         for (int i = 0; i < points; i++) half[i][j] = out[i];
@@ -137,12 +131,10 @@ CVK_INLINE void ISA(from_planes)(cvk_transform transform, int points, int taps,
                                  const cvk_tile_transform *t) {
   const int side = patch_side(transform, points, taps);
   cvk_store_rows to[CVK_MOST_POINTS];
-  int rows = 0, columns = 0;  // that exist; they come first
-  while (rows < (t->size.dimensions == 2 ? side : 1) && t->patch.rows[rows] != CVK_ABSENT) rows++;
-  while (columns < side && t->patch.columns[columns] != CVK_ABSENT) columns++;
+  const int rows = (int)t->patch.rows.end, columns = (int)t->patch.columns.end;  // none is padding
   for (int i = 0; i < rows; i++)
     for (int j = 0; j < columns; j++) {
-      const int64_t pixel = t->patch.rows[i] + t->patch.columns[j];
+      const int64_t pixel = cvk_patch_pixel(&t->patch, i, j);
       to[i].out[j] = t->out + pixel * t->pitch;
       if (t->store.adds) to[i].addend[j] = t->addend + pixel * t->addend_pitch;
     }

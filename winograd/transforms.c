@@ -62,7 +62,7 @@ CVK_INLINE int patch_side(cvk_transform transform, int points, int taps) {
   return transform == CVK_TRANSFORM_W || transform == CVK_TRANSFORM_DW ? taps : points - taps + 1;
 }
 
-static const float transform_zeros[CVK_MOST_TRANSFORM_CHANNELS];
+const float cvk_zero_pixel[CVK_MOST_TRANSFORM_CHANNELS] = {0};
 
 #define CVK_TEMPLATE "winograd/transform_kernel.h"
 #include "core/simd/each_isa.h"
@@ -70,6 +70,22 @@ static const float transform_zeros[CVK_MOST_TRANSFORM_CHANNELS];
 cvk_transform_kernel *cvk_transform_kernel_for(cvk_isa isa) {
   static cvk_transform_kernel *const kernels[CVK_ISA_COUNT] = CVK_BY_ISA(transform_tile);
   return kernels[isa];
+}
+
+// It transforms the identity matrix.
+cvk_line_matrix cvk_transform_matrix(cvk_transform transform, cvk_tile_size size, cvk_isa isa) {
+  static const float identity[CVK_MOST_POINTS][CVK_LINE_FLOATS] = {
+      {[0] = 1}, {[1] = 1}, {[2] = 1}, {[3] = 1}, {[4] = 1}, {[5] = 1}, {[6] = 1}, {[7] = 1}};
+  cvk_line_matrix matrix;
+  const cvk_tile_transform t = {.transform = transform,
+                                .size = {size.points, size.taps, 1},
+                                .channels = CVK_LINE_FLOATS,
+                                .patch = {0, 0, 1, {0, 1}, {0, CVK_MOST_POINTS}},
+                                .planes = {(float *)matrix.at, CVK_LINE_FLOATS, 0, 0},
+                                .in = (const float *)identity,
+                                .pitch = CVK_LINE_FLOATS};
+  cvk_transform_kernel_for(isa)(&t);
+  return matrix;
 }
 
 // The vector operations of one tile, counted from winograd/transform_kernel.h.

@@ -12,6 +12,7 @@
 
 enum {
   CVK_MOST_POINTS = 8,
+  CVK_MOST_PLANES = CVK_MOST_POINTS * CVK_MOST_POINTS,
   CVK_MOST_TAPS = 5,
   CVK_MOST_TRANSFORM_CHANNELS = 1024,  // in one call, since padding is read from an array of zeros
 };
@@ -38,13 +39,43 @@ typedef enum {
   CVK_TRANSFORM_DW,  // Gt: points  -> taps
 } cvk_transform;
 
-// The pixels of a tile: element [i, j] is pixel rows[i] + columns[j]. If either is CVK_ABSENT the
-// element is padding, or lies past the last output. A tile of one dimension has a single row.
+// The pixels of a tile. Element [i, j] is pixel first + i * row_step + j * column_step, in unsigned
+// arithmetic, if it lies within `rows` and `columns`. The others are padding, or lie past the last
+// output. A tile of one dimension has a single row.
 typedef struct {
-  int64_t rows[CVK_MOST_POINTS], columns[CVK_MOST_POINTS];
+  uint64_t first, row_step, column_step;
+  cvk_range rows, columns;
 } cvk_patch;
 
-#define CVK_ABSENT (INT64_MIN / 2)
+CVK_INLINE int64_t cvk_patch_pixel(const cvk_patch *patch, int64_t i, int64_t j) {
+  return (int64_t)(patch->first + (uint64_t)i * patch->row_step + (uint64_t)j * patch->column_step);
+}
+
+extern const float cvk_zero_pixel[CVK_MOST_TRANSFORM_CHANNELS];
+
+// Points pixels[i * side + j] at element [i, j], in a tensor whose pixels lie `pitch` apart, or at
+// zeros. Each row is first written whole and at the greatest length, which takes no branch.
+CVK_INLINE void cvk_locate_pixels(const cvk_patch *patch, int rows, int side, const float *tensor,
+                                  int64_t pitch, const float **restrict pixels) {
+  const uint64_t bytes = (uint64_t)pitch * sizeof(float);
+  uint64_t along[CVK_MOST_POINTS];
+  CVK_UNROLL
+  for (int j = 0; j < CVK_MOST_POINTS; j++) along[j] = (uint64_t)j * patch->column_step * bytes;
+  for (int64_t i = 0; i < rows; i++) {
+    const uint64_t row = (uintptr_t)tensor + (uint64_t)cvk_patch_pixel(patch, i, 0) * bytes;
+    for (int j = 0; j < CVK_MOST_POINTS; j++)
+      pixels[i * side + j] =
+          (const float *)(uintptr_t)(row + along[j]);  // NOLINT(performance-no-int-to-ptr)
+  }
+  if (patch->rows.begin == 0 && patch->rows.end >= rows && cvk_length(patch->columns) == side)
+    return;
+  for (int64_t i = 0; i < rows; i++) {
+    const bool exists = i >= patch->rows.begin && i < patch->rows.end;
+    for (int64_t j = 0; j < (exists ? patch->columns.begin : side); j++)
+      pixels[i * side + j] = cvk_zero_pixel;
+    for (int64_t j = patch->columns.end; j < side; j++) pixels[i * side + j] = cvk_zero_pixel;
+  }
+}
 
 // Channel c of point p is data[p * plane_stride + c / width * panel_stride + c % width]. Whole
 // vectors are written and read. A width of 0 is one endless panel.
@@ -72,6 +103,13 @@ typedef struct {
 typedef void cvk_transform_kernel(const cvk_tile_transform *tile);
 
 cvk_transform_kernel *cvk_transform_kernel_for(cvk_isa isa);
+
+// The matrix of a transform to the points, along one axis: Bt, G or A, with a row for each point.
+typedef struct {
+  float at[CVK_MOST_POINTS][CVK_LINE_FLOATS];
+} cvk_line_matrix;
+
+cvk_line_matrix cvk_transform_matrix(cvk_transform transform, cvk_tile_size size, cvk_isa isa);
 
 // The modelled cycles and the FLOPs of one tile's transform, for one vector and one lane.
 double cvk_transform_cycles(cvk_transform transform, cvk_tile_size size);

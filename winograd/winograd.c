@@ -5,6 +5,8 @@
 
 #include <inttypes.h>
 
+#include "winograd/weights.h"
+
 static bool decline_kernel(const cvk_shape *s, const char *wanted, cvk_reason *needs) {
   char kernel[64], stride[64];
   return cvk_decline(needs, "%s, not %s at stride %s", wanted,
@@ -54,7 +56,7 @@ static const cvk_method winograd_gradient = {cvk_plan_winograd_gradient, NULL,
 
 #define WINOGRAD_METHODS                                                                  \
   .variants = {[CVK_EARLY] = "early", [CVK_LATE] = "late"}, .forward = &winograd_forward, \
-  .backward_weights = &winograd_gradient
+  .backward_weights = &winograd_gradient, .finish_packing = cvk_finish_winograd_weights
 
 const cvk_strategy cvk_winograd_f2 = {
     .name = "winograd-f2", .kind = 2, .accepts = accepts_three_taps, WINOGRAD_METHODS};

@@ -25,43 +25,6 @@ void cvk_plan_winograd_gradient(const cvk_shape *shape, const cvk_target *target
                                 cvk_schedule *schedule);
 void cvk_winograd_gradient(const cvk_task *task);
 
-// The weights are cut into chunks of output channels, and those into blocks of terms,
-// which never span two outer taps. They are stored in the order of their use,
-// [group][chunk][block of terms][plane][panel][term][column].
-//
-// A schedule that `transforms_late` stores the taps in place of the planes, and transforms each
-// block into the cache just before its use: more arithmetic, but a quarter of the bytes for F(4x4).
-typedef struct {
-  cvk_point outer_tap;
-  cvk_range channels;
-} cvk_term_block;
-
-static inline int64_t cvk_term_blocks(const cvk_tiling *tiling, int64_t block_terms) {
-  return cvk_volume(&tiling->outer_taps) * cvk_ceil_div(tiling->shape->in_channels, block_terms);
-}
-
-static inline cvk_term_block cvk_term_block_at(const cvk_tiling *tiling, int64_t block_terms,
-                                               int64_t index) {
-  const int64_t channels = tiling->shape->in_channels,
-                per_tap = cvk_ceil_div(channels, block_terms);
-  return (cvk_term_block){cvk_point_at(&tiling->outer_taps, index / per_tap),
-                          cvk_block(channels, block_terms, index % per_tap)};
-}
-
-// The floats from one plane of a block to the next, and from one packed block to the next.
-static inline int64_t cvk_weight_plane_floats(const cvk_schedule *s) {
-  return cvk_plane_stride(s->block_terms * s->chunk_channels);
-}
-static inline int64_t cvk_weight_block_floats(const cvk_tiling *tiling, const cvk_schedule *s) {
-  return (s->transforms_late ? tiling->piece_taps : tiling->planes) * cvk_weight_plane_floats(s);
-}
-
-void cvk_pack_winograd_weights(const cvk_task *task);
-
-// Transforms `floats` floats of each of the taps, which lie `tap_stride` apart, into planes.
-void cvk_transform_taps(const cvk_tiling *tiling, cvk_isa isa, const float *taps,
-                        int64_t tap_stride, int64_t floats, float *planes, int64_t plane_stride);
-
 // The forward pass's scratch: a row of V, and a plane of V and of M.
 static inline int64_t cvk_v_pitch(const cvk_schedule *s) {
   return cvk_round_up(s->block_terms, CVK_LINE_FLOATS);
@@ -72,6 +35,12 @@ static inline int64_t cvk_v_plane_floats(const cvk_schedule *s) {
 static inline int64_t cvk_m_plane_floats(const cvk_schedule *s) {
   return cvk_plane_stride(s->block_pixels * s->chunk_channels);
 }
+
+// The piece of dw that a task computes.
+typedef struct {
+  int64_t group;
+  cvk_range out_channels, term_blocks;
+} cvk_gradient_share;
 
 // The weight gradient's scratch: the floats of a plane of D, V and M.
 // A chunk is of output channels, and a block of terms of input channels.

@@ -10,6 +10,7 @@ CVK_INLINE void vec_store(float *p, vec v) { _mm256_storeu_ps(p, v); }
 CVK_INLINE vec vec_add(vec a, vec b) { return _mm256_add_ps(a, b); }
 CVK_INLINE vec vec_sub(vec a, vec b) { return _mm256_sub_ps(a, b); }
 CVK_INLINE vec vec_mul(vec a, vec b) { return _mm256_mul_ps(a, b); }
+CVK_INLINE vec vec_abs(vec v) { return _mm256_andnot_ps(_mm256_set1_ps(-0.0F), v); }
 CVK_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm256_fmadd_ps(a, b, c); }
 
 // The FMA has three forms, each of which overwrites another operand. Left to choose, GCC mixes

@@ -14,6 +14,7 @@ CVK_INLINE void vec_store(float *p, vec v) { _mm512_storeu_ps(p, v); }
 CVK_INLINE vec vec_add(vec a, vec b) { return _mm512_add_ps(a, b); }
 CVK_INLINE vec vec_sub(vec a, vec b) { return _mm512_sub_ps(a, b); }
 CVK_INLINE vec vec_mul(vec a, vec b) { return _mm512_mul_ps(a, b); }
+CVK_INLINE vec vec_abs(vec v) { return _mm512_abs_ps(v); }
 CVK_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm512_fmadd_ps(a, b, c); }
 
 // See core/simd/avx2.h.
@@ -69,7 +70,8 @@ CVK_INLINE void vec_sum_four(const vec *v, float *sums) {
   const vec b = vec_add(_mm512_unpacklo_ps(v[2], v[3]), _mm512_unpackhi_ps(v[2], v[3]));
   const vec quarters = vec_add(_mm512_shuffle_ps(a, b, 0x44), _mm512_shuffle_ps(a, b, 0xee));
   const vec halves = vec_add(quarters, _mm512_shuffle_f32x4(quarters, quarters, 0x4e));
-  vec_store_part(sums, vec_add(halves, _mm512_shuffle_f32x4(halves, halves, 0xb1)), 4);
+  const vec whole = vec_add(halves, _mm512_shuffle_f32x4(halves, halves, 0xb1));
+  _mm_storeu_ps(sums, _mm512_castps512_ps128(whole));
 }
 
 #include "core/simd/common.h"

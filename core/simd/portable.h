@@ -3,12 +3,14 @@
 #pragma once
 
 typedef float vec __attribute__((vector_size(16)));
+typedef int32_t lane_bits __attribute__((vector_size(16)));
 enum { ISA(LANE_COUNT) = 4, REGISTERS = 16 };
 
 CVK_INLINE vec vec_all(float x) { return (vec){x, x, x, x}; }
 CVK_INLINE vec vec_add(vec a, vec b) { return a + b; }
 CVK_INLINE vec vec_sub(vec a, vec b) { return a - b; }
 CVK_INLINE vec vec_mul(vec a, vec b) { return a * b; }
+CVK_INLINE vec vec_abs(vec v) { return (vec)((lane_bits)v & INT32_MAX); }
 CVK_INLINE vec vec_fma(vec a, vec b, vec c) { return a * b + c; }
 
 CVK_INLINE vec vec_load(const float *p) {
@@ -30,9 +32,8 @@ CVK_INLINE void vec_store_part(float *p, vec v, int n) {
 }
 
 CVK_INLINE vec vec_clamp(vec v, vec min, vec max) {
-  typedef int32_t bits __attribute__((vector_size(16)));
-  const bits low = v<min, high = v> max;
-  return (vec)(((bits)min & low) | ((bits)max & high) | ((bits)v & ~(low | high)));
+  const lane_bits low = v<min, high = v> max;
+  return (vec)(((lane_bits)min & low) | ((lane_bits)max & high) | ((lane_bits)v & ~(low | high)));
 }
 
 CVK_INLINE vec vec_shuffle(vec v, const int32_t *from) {

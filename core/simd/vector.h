@@ -53,6 +53,7 @@ CVK_UNALIGN(vmovdqa64, vmovdqu64);
 #define vec_add         ISA(vec_add)
 #define vec_sub         ISA(vec_sub)
 #define vec_mul         ISA(vec_mul)
+#define vec_abs         ISA(vec_abs)
 #define vec_fma         ISA(vec_fma)          // (a, b, c): a * b + c
 #define vec_accumulate  ISA(vec_accumulate)   // (sum, a, b): the same, left in the register of sum
 #define vec_clamp       ISA(vec_clamp)        // (v, min, max): NaN stays NaN

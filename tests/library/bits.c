@@ -1,5 +1,6 @@
 // Results repeat to the last bit.
 #include "tests/support/sweep.h"
+#include "tests/support/uneven.h"
 
 static void expect_same_bits(trial *t, const outputs *first, const char *change) {
   outputs again = trial_run(t);
@@ -51,6 +52,16 @@ TEST(named_y_and_dx_do_not_depend_on_threads) {
   sweep_random(&s, EVERY_FAMILY, MID_SIZE_LAYERS, 12);
 }
 
+// Which tiles Winograd sums directly must not depend on them either.
+TEST(nor_do_they_on_uneven_data) {
+  const sweep s = {.test = __func__,
+                   .check = vary_the_threads,
+                   .prepare = make_uneven,
+                   .threads = 1,
+                   .passes = 1U << CVK_FORWARD | 1U << CVK_BACKWARD_DATA};
+  sweep_random(&s, THREE_BY_THREE, SMALL_LAYERS, 30);
+}
+
 // Few pixels and many channels tempt a planner to split the sums themselves.
 TEST(nor_do_they_on_deep_small_maps) {
   static const char *const layers[] = {
@@ -73,6 +84,7 @@ int main(void) {
       cmocka_unit_test(a_plan_gives_the_same_bits_on_every_run),
       cmocka_unit_test(so_does_one_that_is_split_between_threads),
       cmocka_unit_test(named_y_and_dx_do_not_depend_on_threads),
+      cmocka_unit_test(nor_do_they_on_uneven_data),
       cmocka_unit_test(nor_do_they_on_deep_small_maps),
   };
   return RUN_TESTS(tests);

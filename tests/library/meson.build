@@ -9,6 +9,7 @@ suites = [
   'bits',
   'gemm',
   'nan',
+  'uneven',
   'threads',
   'definitions',
   'planner',

@@ -4,11 +4,11 @@
 //
 // The tests run the first few hundred cases, and `./run soak` runs 100,000.
 #include <inttypes.h>
-#include <string.h>
 
 #include "conv/choice.h"
 #include "tests/support/caches.h"
 #include "tests/support/poison.h"
+#include "tests/support/uneven.h"
 
 enum { QUICK_CASES = 500, CASES_PER_REPORT = 10000 };
 
@@ -16,7 +16,7 @@ typedef struct {
   const char *name;
   distribution first, second;           // as in a scenario
   int first_exponent, second_exponent;  // powers of two that scale them
-  bool denormal, poisoned;
+  bool uneven, poisoned;
 } kind_of_values;
 
 // Scaled by 2^-126, all values are denormal, and still have 21 bits.
@@ -29,16 +29,16 @@ static const kind_of_values VALUES[] = {
     {.name = "tiny", .first_exponent = -50, .second_exponent = -50},
     {.name = "huge by tiny", .first_exponent = 100, .second_exponent = -100},
     {.name = "tiny by huge", .first_exponent = -100, .second_exponent = 100},
-    {.name = "denormal by huge", .first_exponent = -126, .second_exponent = 60, .denormal = true},
-    {.name = "huge by denormal", .first_exponent = 60, .second_exponent = -126, .denormal = true},
-    {.name = "denormal results", .first_exponent = -63, .second_exponent = -63, .denormal = true},
+    {.name = "denormal by huge", .first_exponent = -126, .second_exponent = 60},
+    {.name = "huge by denormal", .first_exponent = 60, .second_exponent = -126},
+    {.name = "denormal results", .first_exponent = -63, .second_exponent = -63},
+    {.name = "uneven", .uneven = true},
+    {.name = "uneven", .uneven = true},
+    {.name = "uneven", .uneven = true},
+    {.name = "uneven", .uneven = true},
     {.name = "non-finite", .poisoned = true},
     {.name = "non-finite", .poisoned = true},
 };
-
-// Winograd scales some weights down by thousands and their products up again, which costs denormals
-// most of their bits. Flushing them to zero would still show.
-static const double DENORMAL_WINOGRAD_TOLERANCE = 2e-2;
 
 // Of the running case.
 static const kind_of_values *values;
@@ -82,14 +82,12 @@ static void prepare_problem(problem *p, rng *r) {
   tensor_scale(&p->residual, first + second);
   p->setup.desc.clamp_min = ldexp(p->setup.desc.clamp_min, first + second);
   p->setup.desc.clamp_max = ldexp(p->setup.desc.clamp_max, first + second);
+  if (values->uneven) make_uneven(p, r);
   if (values->poisoned) poison_problem(p, r);
 }
 
 static void check_trial(trial *t) {
   extend_context("  The values are %s\n", values->name);
-  if (values->denormal && strstr(cvk_plan_strategy(t->plan), "winograd")) {
-    t->tolerance = DENORMAL_WINOGRAD_TOLERANCE;
-  }
   (values->poisoned ? follow_the_poison : expect_right_answer)(t);
   calls++;
 }

@@ -87,6 +87,10 @@ CVK_INLINE emulated_m512 emulated_sub(emulated_m512 a, emulated_m512 b) {
 CVK_INLINE emulated_m512 emulated_mul(emulated_m512 a, emulated_m512 b) {
   return (emulated_m512){_mm256_mul_ps(a.low, b.low), _mm256_mul_ps(a.high, b.high)};
 }
+CVK_INLINE emulated_m512 emulated_abs(emulated_m512 v) {
+  const __m256 sign = _mm256_set1_ps(-0.0F);
+  return (emulated_m512){_mm256_andnot_ps(sign, v.low), _mm256_andnot_ps(sign, v.high)};
+}
 CVK_INLINE emulated_m512 emulated_min(emulated_m512 a, emulated_m512 b) {
   return (emulated_m512){_mm256_min_ps(a.low, b.low), _mm256_min_ps(a.high, b.high)};
 }
@@ -109,6 +113,7 @@ CVK_INLINE emulated_m512 emulated_unpackhi(emulated_m512 a, emulated_m512 b) {
                    _mm256_shuffle_ps((a).high, (b).high, selector)})
 #define __m512 emulated_m512
 #define _mm512_shuffle_f32x4 emulated_shuffle_quarters
+#define _mm512_castps512_ps128(v) _mm256_castps256_ps128((v).low)
 #define _mm512_set1_ps emulated_set1
 #define _mm512_loadu_ps emulated_load
 #define _mm512_storeu_ps emulated_store
@@ -120,6 +125,7 @@ CVK_INLINE emulated_m512 emulated_unpackhi(emulated_m512 a, emulated_m512 b) {
 #define _mm512_add_ps emulated_add
 #define _mm512_sub_ps emulated_sub
 #define _mm512_mul_ps emulated_mul
+#define _mm512_abs_ps emulated_abs
 #define _mm512_min_ps emulated_min
 #define _mm512_max_ps emulated_max
 #define _mm512_unpacklo_ps emulated_unpacklo

@@ -74,6 +74,42 @@ static void add_to_norms(norms *n, double value) {
   if (fabs(value) > n->largest) n->largest = fabs(value);
 }
 
+// One row or column of the samples.
+typedef struct {
+  const char *kind;
+  int64_t number, spacing;  // of the lines
+  int64_t count, step;      // of its elements
+} sample_line;
+
+// Results this near to underflow may lose digits.
+static void expect_close_line(const char *name, const tensor *got, const expected *e,
+                              sample_line line, double tolerance) {
+  const double underflow = 0x1p-120;
+  norms errors = {0, 0}, magnitudes = {0, 0};
+  bool only_bias = true;
+  for (int64_t i = 0; i < line.count; i++) {
+    const sample *s = &e->samples[line.number * line.spacing + i * line.step];
+    only_bias &= s->is_only_bias;
+    if (!is_measurable(name, got, e, s)) continue;
+    add_to_norms(&errors, *element(got, s->index) - clamped(e, s));
+    add_to_norms(&magnitudes, s->sum.magnitude + underflow);
+  }
+  if (only_bias) tolerance = 0;
+  if (errors.squares > tolerance * tolerance * magnitudes.squares) {
+    fail_because("%s: %s %" PRId64 " errs by %.3g of its terms' size, allowed %g", name, line.kind,
+                 line.number, sqrt(errors.squares / magnitudes.squares), tolerance);
+  }
+}
+
+static void expect_close_locally(const char *name, const tensor *got, const expected *e,
+                                 double tolerance) {
+  const int64_t rows = got->shape.rows, columns = got->shape.columns;
+  for (int64_t i = 0; i < rows; i++)
+    expect_close_line(name, got, e, (sample_line){"pixel", i, columns, columns, 1}, tolerance);
+  for (int64_t i = 0; i < columns; i++)
+    expect_close_line(name, got, e, (sample_line){"channel", i, 1, rows, columns}, tolerance);
+}
+
 double expect_close(const char *name, const tensor *got, const expected *e, double tolerance) {
   expect_written_exactly(name, got, e);
   norms errors = {0, 0}, values = {0, 0}, magnitudes = {0, 0};
@@ -96,5 +132,7 @@ double expect_close(const char *name, const tensor *got, const expected *e, doub
                  name, relative, tolerance, worst->index / got->shape.columns,
                  worst->index % got->shape.columns, *element(got, worst->index), clamped(e, worst));
   }
+  if (e->is_local && e->count == element_count(got->shape))
+    expect_close_locally(name, got, e, fmax(tolerance, DEFAULT_TOLERANCE));
   return relative;
 }

@@ -15,6 +15,7 @@
 typedef struct {
   int64_t index;
   exact_sum sum;
+  bool is_only_bias;  // all its products are zero, and there is no residual
 } sample;
 
 // Some rows and columns of a tensor.
@@ -27,6 +28,7 @@ typedef struct {
   int64_t count;
   double low, high;  // the clamp; errors are relative to the sums before it
   bool sums_cancel;  // then they are relative to the magnitudes
+  bool is_local;     // the bound holds for each row and each column too, relative to the magnitudes
   area reach;        // of a NaN or an infinity among the inputs; all else must be finite
   bool spreads;      // whether an element in reach may be NaN, though its exact value is not
 } expected;

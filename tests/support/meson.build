@@ -14,6 +14,7 @@ test_support = static_library(
   'reference.c',
   'sweep.c',
   'tensor.c',
+  'uneven.c',
   c_args: [
     test_support_args,
     '-DEDGE_CASES_PATH="@0@"'.format(meson.project_source_root() / 'tests/library/edge-cases.csv'),

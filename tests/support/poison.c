@@ -1,7 +1,5 @@
 #include "tests/support/poison.h"
 
-#include <string.h>
-
 // Returns the element's place. The ends of a run of rows, such as an image, are favoured: there a
 // tile that runs on into the next would leak.
 static area spoil(const tensor *t, int64_t runs, rng *r) {
@@ -79,13 +77,13 @@ void poison_product(product *p, rng *r) {
   }
 }
 
-// Winograd mixes the elements of a tile. Any strategy may multiply a weight, or an element of dy
-// for dw, by the zeros of the padding.
+// A strategy may multiply a weight, or for dw an element of dy, by the zeros of the padding.
 void follow_the_poison(trial *t) {
   problem lenient = *t->problem;
-  lenient.result.spreads = strstr(cvk_plan_strategy(t->plan), "winograd") ||
-                           lenient.pass == CVK_BACKWARD_WEIGHTS ||
-                           tensor_next_non_finite(&lenient.w, 0) >= 0;
+  const tensor *unpadded = lenient.w.data                  ? &lenient.w
+                           : lenient.setup.desc.transposed ? &lenient.x
+                                                           : &lenient.dy;
+  lenient.result.spreads = tensor_next_non_finite(unpadded, 0) >= 0;
   trial judged = *t;
   judged.problem = &lenient;
   expect_right_answer(&judged);

@@ -4,7 +4,7 @@
 
 problem problem_create(const scenario *setup, cvk_pass pass, rng *r) {
   const cvk_conv_desc *desc = &setup->desc;
-  problem p = {.setup = *setup, .pass = pass};
+  problem p = {.setup = *setup, .pass = pass, .sums_cancel = setup->first != setup->second};
   if (pass != CVK_BACKWARD_DATA) p.x = tensor_random(x_extent(desc), setup->first, r);
   if (pass != CVK_BACKWARD_WEIGHTS) p.w = tensor_random(weight_extent(desc), setup->second, r);
   if (pass != CVK_FORWARD) {
@@ -59,10 +59,12 @@ void problem_solve(problem *p, rng *r) {
   const cvk_conv_desc *desc = &p->setup.desc;
   const int64_t elements = element_count(result_extent(desc, p->pass));
   p->result = expected_create(elements, multiply_adds(desc) / fmax(1, (double)elements), r);
-  p->result.sums_cancel = p->setup.first != p->setup.second;
+  p->result.sums_cancel = p->sums_cancel;
+  p->result.is_local = p->pass != CVK_BACKWARD_WEIGHTS;
   p->result.reach = p->reach;
   for (sample *s = p->result.samples; s < p->result.samples + p->result.count; s++) {
     s->sum = reference_element(desc, p->pass, problem_operands(p), s->index);
+    s->is_only_bias = s->sum.magnitude == 0 && !p->residual.data;
   }
   if (p->pass == CVK_FORWARD) add_fused_steps(p);
   if (p->pass == CVK_BACKWARD_WEIGHTS && p->setup.bias) solve_dbias(p, r);

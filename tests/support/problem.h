@@ -20,6 +20,7 @@ typedef struct {
   cvk_pass pass;
   tensor x, w, dy, bias, residual;  // those that the pass doesn't read are empty
   expected result, dbias;
+  bool sums_cancel;         // so that errors are relative to the size of their terms
   area reach, dbias_reach;  // of a non-finite input, if the caller has put one in
 } problem;
 
