@@ -5,6 +5,7 @@
 
 #include "gemm/pack.h"
 #include "gemm/sum.h"
+#include "gemm/weights.h"
 #include "winograd/profile.h"
 
 cvk_weight_layout cvk_lay_out_weights(const cvk_tiling *t, const cvk_schedule *s, cvk_isa isa) {
@@ -45,6 +46,35 @@ void cvk_transform_taps(const cvk_tiling *tiling, cvk_isa isa, const float *taps
   cvk_transform_kernel_for(isa)(&t);
 }
 
+bool cvk_winograd_takes_oihw(const cvk_shape *shape, const cvk_schedule *schedule) {
+  const cvk_tiling tiling = cvk_tiling_of(shape, schedule->form);
+  return cvk_volume(&tiling.outer_taps) == 1;
+}
+
+// Fills a panel for each tap of a piece. Taps past the kernel's end are zeros.
+static void pack_taps(const cvk_task *task, const cvk_tiling *tiling, const cvk_weight_layout *w,
+                      int64_t group, const cvk_term_block *terms, cvk_range columns, float *panel) {
+  const cvk_shape *s = task->shape;
+  const int64_t rows = cvk_length(terms->channels);
+  float *oihw_panels[CVK_MOST_OIHW_TAPS];
+  for (int i = 0; i < tiling->piece_taps; i++, panel += w->tap_floats) {
+    cvk_point tap;
+    const bool exists = cvk_tap_of_piece(tiling, &terms->outer_tap, i, &tap);
+    if (!exists || cvk_length(columns) < w->width)
+      memset(panel, 0, (size_t)(rows * w->width) * sizeof(float));
+    if (!exists) continue;
+    const int64_t offset = cvk_tap_offset(s, &tap);
+    const cvk_matrix source = {task->source + group * s->w_group + offset, s->w_in, s->w_out};
+    if (cvk_has_oihw_weights(s))
+      oihw_panels[offset] = panel;
+    else
+      cvk_packer_for(task->isa)->pack(cvk_matrix_from(source, terms->channels.begin, columns.begin),
+                                      rows, cvk_length(columns),
+                                      (cvk_pack_target){panel, w->width, 0});
+  }
+  if (cvk_has_oihw_weights(s)) cvk_pack_oihw(task, group, terms->channels, columns, oihw_panels);
+}
+
 // A task packs one block of terms of one chunk, a panel at a time.
 void cvk_pack_winograd_weights(const cvk_task *task) {
   const cvk_shape *s = task->shape;
@@ -62,20 +92,11 @@ void cvk_pack_winograd_weights(const cvk_task *task) {
   for (int64_t k = chunk.begin; k < chunk.end; k += w.width, taps += floats, planes += floats) {
     const int64_t columns = cvk_min(w.width, chunk.end - k);
     float *totals = task->result + w.totals + (group * w.panels + k / w.width) * w.totals_floats;
-    for (int i = 0; i < tiling.piece_taps; i++) {
-      float *panel = taps + i * w.tap_floats;
-      cvk_point tap;
-      const bool exists = cvk_tap_of_piece(&tiling, &terms.outer_tap, i, &tap);
-      if (!exists || columns < w.width) memset(panel, 0, (size_t)floats * sizeof(float));
-      if (exists) {
-        const cvk_matrix source = {task->source + group * s->w_group + cvk_tap_offset(s, &tap),
-                                   s->w_in, s->w_out};
-        cvk_packer_for(task->isa)->pack(cvk_matrix_from(source, terms.channels.begin, k), rows,
-                                        columns, (cvk_pack_target){panel, w.width, 0});
-      }
-      cvk_add_to_totals(&tiling, task->isa,
-                        &(cvk_tap_panel){panel, schedule->vectors, i, block, &terms}, totals);
-    }
+    pack_taps(task, &tiling, &w, group, &terms, (cvk_range){k, k + columns}, taps);
+    for (int i = 0; i < tiling.piece_taps; i++)
+      cvk_add_to_totals(
+          &tiling, task->isa,
+          &(cvk_tap_panel){taps + i * w.tap_floats, schedule->vectors, i, block, &terms}, totals);
     if (!schedule->transforms_late)
       cvk_transform_taps(&tiling, task->isa, taps, w.tap_floats, floats, planes,
                          cvk_weight_plane_floats(schedule));

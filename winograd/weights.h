@@ -42,6 +42,9 @@ static inline int64_t cvk_profile_offset(const cvk_weight_layout *w, int64_t gro
 void cvk_pack_winograd_weights(const cvk_task *task);
 void cvk_finish_winograd_weights(const cvk_task *task);
 
+// Whether `pack` may be given OIHW weights (gemm/weights.h): a task must want all their taps.
+bool cvk_winograd_takes_oihw(const cvk_shape *shape, const cvk_schedule *schedule);
+
 // Transforms `floats` floats of each of the taps, which lie `tap_stride` apart, into planes.
 void cvk_transform_taps(const cvk_tiling *tiling, cvk_isa isa, const float *taps,
                         int64_t tap_stride, int64_t floats, float *planes, int64_t plane_stride);

@@ -7,6 +7,7 @@
 #include "core/memory.h"
 #include "gemm/weights.h"
 #include "python/native/native.h"
+#include "winograd/weights.h"
 
 // Images or filters, each a matrix of channels by pixels or taps.
 typedef struct {
@@ -71,8 +72,10 @@ static bool packs_oihw(const python_call *call) {
   if (!packs(call) || !(call->planar & PLANAR_SECOND)) return false;
   const cvk_stage *stage = call->plan->stages;
   const int64_t taps = cvk_taps(&call->plan->layer.shape);
-  return taps <= CVK_MOST_OIHW_TAPS && cvk_taps(&stage->shape) == taps &&
-         stage->method->pack == cvk_pack_weights;
+  if (taps > CVK_MOST_OIHW_TAPS || cvk_taps(&stage->shape) != taps) return false;
+  return stage->method->pack == cvk_pack_weights ||
+         (stage->method->pack == cvk_pack_winograd_weights &&
+          cvk_winograd_takes_oihw(&stage->shape, &stage->schedule));
 }
 
 // Such a plan has all its weights in its first stage, whose view of them is all that must change.
