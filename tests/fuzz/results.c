@@ -28,7 +28,7 @@ static void try_ceilings(void) {
       REQUIRE(bandwidth_of(&again.levels[i]) == bandwidth_of(&read.levels[i]));
       REQUIRE(isnormal(read.peak / bandwidth_of(&read.levels[i])));  // the ridge
     }
-    REQUIRE(!read.from_likwid || isfinite(read.peak / read.likwid_peak));
+    REQUIRE(read.likwid_peak == 0 || isfinite(read.peak / read.likwid_peak));
     cJSON_Delete(written);
   }
   cJSON_Delete(file);
