@@ -44,5 +44,6 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_core_has_the_big_l1_and_its_share_of_the_big_l2),
   };
+  unsetenv("CONVKIT_TEST_ISA");  // the made-up chip has none of this machine's sets
   return RUN_TESTS(tests);
 }
