@@ -214,6 +214,17 @@ def test_a_failure_of_the_command_is_passed_on_and_writes_nothing(quick_study, t
     assert not (tmp_path / "out").exists()
 
 
+def test_measurements_outlive_a_report_that_fails(quick_study, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with (tmp_path / "convkit").open("a") as script:
+        script.write('[ "$2" != results.json ] || { echo edited >&2; exit 2; }')
+    with pytest.raises(convkit.Error, match="edited\nThe results are saved in") as failure:
+        quick_study(nn.Conv2d(2, 4, 3))
+    (saved,) = tmp_path.glob("convkit-*/results.json")
+    assert str(failure.value).endswith(str(saved.parent))
+    assert len(json.loads(saved.read_text())["context"]["whole_model"]["timings"]) == 6
+
+
 def test_it_says_what_to_install(quick_study, monkeypatch):
     monkeypatch.delenv("CONVKIT_PYTHON")
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)

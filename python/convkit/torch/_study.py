@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from convkit._library import InvalidError, int64
+from convkit._library import Error, InvalidError, int64
 from convkit.torch._command import Command
 from convkit.torch._contest import Contest, Outcome, Timing
 from convkit.torch._layers import as_csv, left_out, survey
@@ -85,7 +86,13 @@ def study(
         results["context"]["whole_model"] = _as_json(outcome)
         (work / "results.json").write_text(json.dumps(results, indent=2), encoding="utf-8")
         _say("drawing the report")
-        command.run(work, "report", "results.json", *keeping)
+        try:
+            command.run(work, "report", "results.json", *keeping)
+        except Error as error:
+            raise Error(f"{error}\n{_rescue(work)}") from None
+        except KeyboardInterrupt:
+            print(_rescue(work), file=sys.stderr)
+            raise
     wrong = [] if all_right else ["A contestant is wrong on some layer; the report names it."]
     return Study(place / "index.html", outcome.timings, outcome.notes + wrong)
 
@@ -95,6 +102,12 @@ def _folder_with(name: str, text: str) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="convkit-") as folder:
         Path(folder, name).write_text(text, encoding="utf-8")
         yield Path(folder)
+
+
+def _rescue(work: Path) -> str:
+    """Keeps measurements that have not reached their folder, and says where."""
+    saved = shutil.copytree(work, tempfile.mkdtemp(prefix="convkit-study-"), dirs_exist_ok=True)
+    return f"The results are saved in {saved}"
 
 
 def _check_devices(model: nn.Module, inputs: object) -> None:
