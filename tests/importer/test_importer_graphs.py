@@ -135,16 +135,16 @@ def test_sizes_that_are_computed_from_other_sizes(read):
         read(model)
 
 
-def test_a_size_that_depends_on_the_data_is_skipped_until_it_is_given(read):
+def test_a_size_that_depends_on_the_data_is_asked_for(read):
     nodes = [node("Conv", "x w", "a"), node("NonZero", "a", "found")]
     nodes += [
         node("Cast", "found", "b", to=1),
         node("Transpose", "b", "c"),
         node("MatMul", "c m", "d"),
     ]
-    found = read(model_of(nodes))
-    assert len(found.layers) == 1
-    assert "known only when it runs; give it with --input-shape found=" in reasons(found)
+    with pytest.raises(RefusalError, match=r"layer d: .*--input-shape (found=4xN|c=Nx4)"):
+        read(model_of(nodes))
+    assert field(read(model_of(nodes), "c=30x4"), "input") == ["8x8", "1x30"]
     assert field(read(model_of(nodes), "found=4x30"), "input") == ["8x8", "1x30"]
 
 

@@ -7,7 +7,7 @@ import pytest
 
 onnx = pytest.importorskip("onnx")
 
-from test_importer_graphs import field, infos, model_of, node, reasons  # noqa: E402
+from test_importer_graphs import body, field, infos, model_of, node  # noqa: E402
 
 from convkit_onnx.tensors import RefusalError  # noqa: E402
 
@@ -140,14 +140,65 @@ def test_onnx_runtime_overrules_a_rule(read, ort, monkeypatch):
     assert field(read(before_a_layer(nodes)), "input") == [sizes]
 
 
-def test_no_shape_is_taken_from_made_up_data(read, ort):
-    ends = [node("ArgMax", "row", "end"), node("Slice", "x end end axis", "a")]
-    row = [node("ReduceSum", "x axes", "row", keepdims=0)]
-    found = read(before_a_layer(row + ends, constants={"axes": [0, 1, 2], "axis": [2]}))
-    assert "the shape after Slice a is known only when it runs" in reasons(found)
-    nodes = [node("Reshape", "x all", "b"), node("Unique", "b", "c i n", domain=OWN)]
-    nodes += [node("MatMul", "c m", "d")]
-    assert "after Unique c is known only" in reasons(read(model_of(nodes, constants={"all": [-1]})))
+def test_no_shape_is_taken_that_changes_with_the_data(read, ort):
+    nodes = [node("Relu", "x", "b"), node("NonZero", "b", "c"), node("Cast", "c", "d", to=1)]
+    model = model_of([*nodes, node("Gemm", "d m", "e", transA=1)])
+    with pytest.raises(RefusalError, match=r"was 4x256 and 4x1\d\d .* --input-shape d=4xN$"):
+        read(model)
+    assert field(read(model, "d=4x30"), "input") == ["1x30"]
+
+
+def test_an_input_that_may_be_a_length_is_not_made_up(read, ort):
+    nodes = [node("Max", "length one", "end"), node("Slice", "x zero end axis", "a")]
+    model = before_a_layer(nodes, constants={"one": [1], "zero": [0], "axis": [2]})
+    model.graph.input.extend(infos({"length": [1]}, onnx.TensorProto.INT64))
+    with pytest.raises(RefusalError, match="the shape after Slice a is known only when it runs"):
+        read(model)
+
+
+def doubled_in_a_loop(turns):
+    """A model whose layer gets 5 rows, doubled at each turn. Without `turns`, it never ends."""
+    steps = [node("Identity", "go", "on"), node("Concat", "b b", "c", axis=2)]
+    count = infos({"turn": []}, onnx.TensorProto.INT64)
+    go, on = infos({"go": [], "on": []}, onnx.TensorProto.BOOL)
+    if not turns:
+        steps[1] = node("Relu", "b", "c")
+    body = onnx.helper.make_graph(
+        steps, "body", [*count, go, *infos({"b": None})], [on, *infos({"c": None})]
+    )
+    loop = node("Loop", "turns yes x", "a", body=body)
+    return before_a_layer([loop], constants={"turns": turns or 2**62, "yes": True})
+
+
+@pytest.mark.parametrize("is_external", [False, True])
+def test_a_run_of_the_whole_model_gives_the_shape_after_a_loop(read, ort, is_external):
+    found = read(doubled_in_a_loop(3), save_as_external_data=is_external, size_threshold=64)
+    assert (field(found, "input"), found.skipped) == (["40x5"], [])
+    assert "two runs on made-up inputs" in found.notes[0]
+    assert field(read(doubled_in_a_loop(3), "1x4x2x7"), "input") == ["16x7"]
+
+
+def test_without_onnx_runtime_the_shape_after_a_loop_is_asked_for(read, without_ort):
+    with pytest.raises(RefusalError, match=r"after Loop a .*--input-shape a=.*install onnxruntime"):
+        read(doubled_in_a_loop(3))
+
+
+def test_a_model_that_never_ends_is_stopped(read, ort, monkeypatch):
+    monkeypatch.setattr("convkit_onnx.rehearsal._MOST_SECONDS", 0.05)
+    with pytest.raises(RefusalError, match=r"after Loop a .*--input-shape a="):
+        read(doubled_in_a_loop(None))
+
+
+def test_the_user_chooses_between_the_shapes_of_two_branches(read, with_and_without_ort):
+    sides = {
+        "then_branch": body(node("Conv", "x w", "b")),
+        "else_branch": body(node("Relu", "x", "c")),
+    }
+    model = before_a_layer([node("If", "flag", "a", **sides)])
+    model.graph.input.extend(infos({"flag": []}, onnx.TensorProto.BOOL))
+    with pytest.raises(RefusalError, match="shape a=1x4x3x3 or --input-shape a=1x4x5x5"):
+        read(model)
+    assert field(read(model, "a=1x4x3x3"), "input") == ["5x5", "3x3"]
 
 
 def test_a_model_that_onnx_runtime_has_optimised_has_the_same_layers(read, ort, tmp_path):

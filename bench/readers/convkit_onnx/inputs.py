@@ -109,7 +109,9 @@ class Inputs:
     def _tensor(self, info: onnx.ValueInfoProto, is_weight: bool) -> Tensor:
         declared = self.declared(info)
         if not info.type.HasField("tensor_type"):
-            return Tensor(info.type, doubt=Doubt(f"the input {text(info.name)} is not a tensor"))
+            cure = "give the layer's own input with --input-shape TENSOR=SHAPE"
+            reason = f"the input {text(info.name)} is not a tensor; {cure}"
+            return Tensor(info.type, doubt=Doubt(reason, is_fatal=True))
         sizes = list(self.given[info.name]) if info.name in self.given else declared.sizes
         is_weight = is_weight and Tensor(info.type).shape is not None
         if sizes and len(sizes) > 1 and sizes[0] is None:

@@ -64,7 +64,7 @@ class Model:
                 if node.domain == "ai.onnx":  # the long name of the default domain
                     node.domain = ""
         self.folder = path.parent
-        self.graph = proto.graph
+        self.proto, self.graph = proto, proto.graph
         self.opsets = proto.opset_import
         self._functions = {
             (each.domain, each.name, getattr(each, "overload", "")): each

@@ -20,8 +20,7 @@ _SIZED_BY_DATA = ("Compress", "NonMaxSuppression", "NonZero", "Unique")
 
 
 def _missing_operands(inputs: Sequence[Tensor]) -> list[Tensor]:
-    """Those without a value that might be lists of sizes, scales or axes."""
-    return [t for t in inputs if t.value is None and t.is_small and len(t.shape or ()) <= 1]
+    return [tensor for tensor in inputs if tensor.value is None and tensor.is_setting]
 
 
 def _depends_on_data(node: onnx.NodeProto, inputs: Sequence[Tensor]) -> bool:

@@ -1,12 +1,16 @@
 """The shapes of one node's outputs, from running it alone in ONNX Runtime on made-up data.
 
-A whole model might not run: its weights may be missing, and one operator may be nobody's.
+A whole model might not run: its weights may be missing, and one operator may be nobody's. So that
+is the last resort, in rehearsal.py.
 """
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -54,14 +58,37 @@ def _observed(result: Any, keeps_value: bool) -> Tensor:
     return tensor if keeps_value and tensor.is_small else Tensor(tensor.type)
 
 
-def _session(model: onnx.ModelProto) -> Any:
+def session(model: onnx.ModelProto, folder: Path | None = None) -> Any:
+    """It is not told the inputs' shapes beforehand, or it would hold nodes to ONNX's rules.
+
+    `folder` has the model's external weights.
+    """
+    model.ir_version = 8  # one that every release takes
+    for info in model.graph.input:
+        if info.type.HasField("tensor_type"):
+            info.type.tensor_type.ClearField("shape")
     onnxruntime.set_default_logger_severity(_FATAL_ONLY)
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
+    if folder:
+        key = "session.model_external_initializers_file_folder_path"
+        options.add_session_config_entry(key, str(folder))
     return onnxruntime.InferenceSession(
         model.SerializeToString(), options, providers=["CPUExecutionProvider"]
     )
+
+
+@contextmanager
+def time_limit(seconds: float) -> Iterator[Any]:
+    """Gives the options for runs that must end by then."""
+    options = onnxruntime.RunOptions()
+    timer = threading.Timer(seconds, setattr, (options, "terminate", True))
+    timer.start()
+    try:
+        yield options
+    finally:
+        timer.cancel()
 
 
 class Runtime:
@@ -76,12 +103,7 @@ class Runtime:
         parts = [part for tensor in present for part in tensor.parts]
         if not is_installed() or sum(math.prod(p.shape or ()) for p in parts) > MOST_ELEMENTS:
             return None
-        # It is not told the shapes beforehand, or it would hold the node to ONNX's rule.
         model = alone(node, [t and replace(t, value=None) for t in inputs], opsets)
-        model.ir_version = 8  # one that every release takes
-        for info in model.graph.input:
-            if info.type.HasField("tensor_type"):
-                info.type.tensor_type.ClearField("shape")
         model.graph.output.extend(
             onnx.ValueInfoProto(name=name) for name in model.graph.node[0].output if name
         )
@@ -97,11 +119,11 @@ class Runtime:
 
     @staticmethod
     def _trials(model: onnx.ModelProto, inputs: Sequence[Tensor], is_exact: bool) -> list[Tensor]:
-        session, graph = _session(model), model.graph
+        opened, graph = session(model), model.graph
         trials = []
         for pattern in _PATTERNS:
             feeds = {i.name: _made_up(t, pattern) for i, t in zip(graph.input, inputs, strict=True)}
-            results = (_observed(each, is_exact) for each in session.run(None, feeds))
+            results = (_observed(each, is_exact) for each in opened.run(None, feeds))
             trials.append([next(results) if name else unknown() for name in graph.node[0].output])
         return [
             a if [p.shape for p in a.parts] == [p.shape for p in b.parts] else unknown()

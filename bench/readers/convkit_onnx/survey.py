@@ -8,10 +8,11 @@ from pathlib import Path
 
 import onnx
 
-from .inputs import Inputs
+from .inputs import Inputs, option_for
 from .layers import Fields, SkipError, convolution, linear, typed
 from .model import Model
-from .tensors import RefusalError, attributes, gravest_doubt, node_name, text
+from .rehearsal import Rehearsal
+from .tensors import RefusalError, Tensor, attributes, gravest_doubt, node_name, text
 from .walk import Branch, Operation, Walk
 
 _LAYERS = ("Conv", "ConvTranspose", "Gemm", "MatMul", "FusedMatMul")
@@ -56,13 +57,22 @@ def _layer_name(operation: Operation) -> str:
     return f"{name} ({' '.join(operation.branch.sides)})" if operation.branch else name
 
 
-def _layer(operation: Operation, batch: int) -> Fields:
+def _needs_run(tensor: Tensor | None) -> bool:
+    return bool(tensor and tensor.shape is None and tensor.doubt and tensor.doubt.needs_run)
+
+
+def _layer(operation: Operation, batch: int, rehearsal: Rehearsal) -> Fields:
     node = operation.node
     x, w = [*operation.inputs, None, None][:2]
     if not x or not w:
         raise RefusalError("it needs two inputs")
     if node.op_type.endswith("MatMul") and not x.is_constant and not w.is_constant:
         raise SkipError("it multiplies two activations, so it has no weights")
+    if not operation.obstacle:
+        x, w = (
+            rehearsal.settle(tensor, name, node) if _needs_run(tensor) else tensor
+            for tensor, name in zip((x, w), node.input, strict=False)
+        )
     if operation.obstacle or x.shape is None or w.shape is None:
         doubt = operation.obstacle or gravest_doubt([t for t in (x, w) if t.shape is None])
         error = RefusalError if doubt and doubt.is_fatal else SkipError
@@ -102,6 +112,8 @@ def survey(path: Path, input_shapes: Sequence[str]) -> Survey:
     types: Counter[str] = Counter()
     branches: dict[Branch | None, int] = {None: 0}
     is_quantised = False
+    rehearsal = Rehearsal(model, inputs.tensors, _LAYERS)
+    rehearsed: list[str] = []
     for operation in Walk(model, inputs).operations:
         kind, domain = text(operation.node.op_type), text(operation.node.domain)
         name = node_name(operation.node)
@@ -111,10 +123,12 @@ def survey(path: Path, input_shapes: Sequence[str]) -> Survey:
             found.skipped.append((name, _OTHER_PRODUCTS[kind]))
         elif kind in _LAYERS:
             try:
-                fields = _layer(operation, inputs.batch)
+                fields = _layer(operation, inputs.batch, rehearsal)
                 found.layers.append((_layer_name(operation), typed(fields)))
                 found.branches.append(branches.setdefault(operation.branch, len(branches)))
                 types[_type_name(operation)] += 1
+                if any(map(_needs_run, operation.inputs[:2])):
+                    rehearsed.append(operation.input_names[0])
             except SkipError as error:
                 found.skipped.append((name, str(error)))
             except RefusalError as error:
@@ -128,6 +142,11 @@ def survey(path: Path, input_shapes: Sequence[str]) -> Survey:
         found.notes.append(
             f"its inputs choose the branch of {', '.join(choices[:3])}. The layers of each are "
             'listed, marked "(then)" or "(else)", so a total counts more than one call runs'
+        )
+    if rehearsed:
+        found.notes.append(
+            f"the sizes from {text(rehearsed[0])} on are those of two runs on made-up inputs; "
+            f"if your data gives others, give {option_for(rehearsed[0], None)}"
         )
     del types["float"]
     if types:

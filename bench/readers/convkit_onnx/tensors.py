@@ -40,6 +40,7 @@ class Doubt:
 
     reason: str
     is_fatal: bool = False  # the user must act; otherwise the layers concerned are skipped
+    needs_run: bool = False  # but a run of the whole model may show the shape
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,11 @@ class Tensor:
         return shape is not None and math.prod(shape) <= SMALL
 
     @property
+    def is_setting(self) -> bool:
+        """Whether it may be a list of sizes, scales or axes, which must never be made up."""
+        return self.is_small and len(self.shape or ()) <= 1
+
+    @property
     def element_type(self) -> int:
         return self.type.tensor_type.elem_type
 
@@ -101,7 +107,7 @@ def known(value: Array) -> Tensor:
 
 def gravest_doubt(tensors: Sequence[Tensor | None]) -> Doubt | None:
     doubts = [tensor.doubt for tensor in tensors if tensor and tensor.doubt]
-    return max(doubts, key=lambda doubt: doubt.is_fatal, default=None)
+    return max(doubts, key=lambda doubt: (doubt.is_fatal, doubt.needs_run), default=None)
 
 
 def attributes(node: onnx.NodeProto) -> dict[str, Any]:

@@ -51,7 +51,8 @@ class Scope:
         declared = self.declared.get(name)  # weights that were stripped from the file
         if declared and declared.shape is not None:
             return replace(declared, is_constant=True)
-        return unknown(Doubt(f"the file lacks {text(name)}; give {option_for(name, None)}"))
+        reason = f"the file lacks {text(name)}; give {option_for(name, None)}"
+        return unknown(Doubt(reason, is_fatal=True))
 
 
 def _versions(opsets: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
@@ -70,6 +71,18 @@ def _with_arguments(node: onnx.NodeProto, scope: Scope) -> onnx.NodeProto:
             filled.attribute.append(source)
             filled.attribute[-1].name = attribute.name
     return filled
+
+
+def _either(node: onnx.NodeProto, name: str, condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    """The output of an If that may take either branch."""
+    if a.shape is None or b.shape is None:
+        doubt = gravest_doubt([condition, a, b])
+        return unknown(doubt if doubt and doubt.is_fatal else None)
+    if a.shape == b.shape:
+        return Tensor(a.type)
+    reason = f"{title(node)} gives either of two shapes; choose {option_for(name, a.shape)}"
+    choice = unknown(Doubt(f"{reason} or {option_for(name, b.shape)}", is_fatal=True))
+    return unknown(gravest_doubt([condition, choice]))
 
 
 class Walk:
@@ -146,12 +159,8 @@ class Walk:
             self._graph(graph, replace(scope, branch=Branch(title(node), (*outer, side))))
             for side, graph in graphs.items()
         )
-        return [
-            Tensor(a.type)
-            if a.shape is not None and a.shape == b.shape
-            else unknown(gravest_doubt([condition, a, b]))
-            for a, b in zip(first, second, strict=False)
-        ]
+        outputs = zip(node.output, first, second, strict=False)
+        return [_either(node, name, condition, a, b) for name, a, b in outputs]
 
     def _loop(
         self, node: onnx.NodeProto, bodies: Sequence[onnx.GraphProto], scope: Scope
@@ -181,4 +190,4 @@ class Walk:
             return tensor
         request = f"give it with {option_for(name, tensor.sizes)}"
         reason = f"the shape after {title(node)} is known only when it runs; {request}"
-        return replace(tensor, doubt=Doubt(reason))
+        return replace(tensor, doubt=Doubt(reason, needs_run=True))
