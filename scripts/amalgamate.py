@@ -28,7 +28,7 @@ EXTERN = re.compile(r"\bextern (?=const\b)")
 # The C library reads _DEFAULT_SOURCE at its first header, so it cannot wait for the file that needs
 # it. Clang excuses an unused inline function only in a header, and these are headers no longer.
 PREAMBLE = """\
-// convkit in one file, made by scripts/amalgamate.py from its sources.
+// convkit in one file, made from its sources by `./run dist` or `convkit export`.
 //
 {licence}
 
@@ -128,3 +128,7 @@ def amalgamate() -> tuple[str, list[Path]]:
     code = "\n".join(line for source in library_sources() for line in expander.expand(source))
     text = PREAMBLE.format(licence=licence) + make_private(code) + "\n"
     return text, sorted({HEADER, LICENCE, ROOT / "meson.build", *expander.files})
+
+
+if __name__ == "__main__":
+    sys.exit("this module writes nothing; `./run dist DIR` writes convkit.c and convkit.h")
