@@ -54,6 +54,8 @@ static const option all_options[] = {
     {OPTION_MARKDOWN, "--markdown", NULL,
      "write DIR/README.md and a page for each lesson, not HTML"},
     {OPTION_KEEP, "--keep", "FILE", "put a copy of FILE in DIR, with the report; may be repeated"},
+    {OPTION_PARTIAL, "--partial", NULL,
+     "the FILEs are not the whole study, so leave a finished report as it is"},
     {OPTION_CHECK, "--check", "PASSES",
      "write nothing, but see whether DIR could take a report on these, such as forward,gemm"},
     {OPTION_OUTPUT, "-o", "DIR", "the folder to write to; also --output"},

@@ -13,6 +13,7 @@ static int run_plots(const char *python, const char *plots, const options *o) {
   add_word(&line, "--output=%s", o->output);
   for (size_t i = 0; i < o->kept.count; i++) add_word(&line, "--keep=%s", o->kept.values[i]);
   if (o->check) add_word(&line, "--check=%s", o->check);
+  if (o->given & OPTION_PARTIAL) add_word(&line, "--partial");
   if (o->operand_count > 0) add_word(&line, "--");
   for (size_t i = 0; i < o->operand_count; i++) add_word(&line, "%s", o->operands[i]);
   const int status = run_program((const char *const *)line.words, NULL, 0);
@@ -63,6 +64,6 @@ const command report_command = {
         "merged. It needs Python with "
         "matplotlib: $CONVKIT_PYTHON, or else the first python3 on the PATH that has it.",
     .example = "convkit report resnet18.json gemm.json -o results",
-    .options = OPTION_OUTPUT | OPTION_KEEP | OPTION_CHECK,
+    .options = OPTION_OUTPUT | OPTION_KEEP | OPTION_PARTIAL | OPTION_CHECK,
     .run = run,
 };

@@ -74,10 +74,15 @@ run_study() {
   fi
   trap - INT
 
-  if [[ -f $scratch/gemm.json ]]; then files+=("$scratch/gemm.json") keep+=(--keep "$scratch/gemm.json"); fi
+  if [[ -f $scratch/gemm.json ]]; then
+    files+=("$scratch/gemm.json") keep+=(--keep "$scratch/gemm.json")
+  else
+    keep+=(--partial)
+    [[ -z $interrupted ]] || status=130
+  fi
   echo
   say "Drawing the report"
-  page=$("$convkit" report "${files[@]}" ${keep[@]+"${keep[@]}"} -o "$report")
+  page=$("$convkit" report "${files[@]}" "${keep[@]}" -o "$report")
   trap 'rm -rf "$scratch"' EXIT
 
   printf '\nOpen %s in a browser. To call convkit directly:\n\n' "$(typed "${page:-$report/index.html}")"

@@ -54,12 +54,12 @@ def check(passes: list[str], folder: Path, keep: list[Path]) -> None:
     check_folder(folder, passes, kept)
 
 
-def draw(files: list[Path], folder: Path, keep: list[Path]) -> None:
+def draw(files: list[Path], folder: Path, keep: list[Path], is_partial: bool) -> None:
     runs = merge([read_run(path) for path in files])
     need_matplotlib()
     from convkit_plots.report import write_report
 
-    place = write_report(runs, folder, {path.name: read_kept(path) for path in keep})
+    place = write_report(runs, folder, {path.name: read_kept(path) for path in keep}, is_partial)
     for run in runs:
         for fault in run.shard_faults:
             say(f"on {run.machine.cpu} ({run.host}), {fault}")
@@ -82,6 +82,7 @@ def main() -> int:
     parser.add_argument(
         "--check", metavar="PASSES", help="only see whether DIR could take a report on these"
     )
+    parser.add_argument("--partial", action="store_true", help="the FILEs are not the whole study")
     arguments = parser.parse_args()
     if bool(arguments.files) == bool(arguments.check):
         parser.error("give either some FILE to draw, or --check")
@@ -92,7 +93,7 @@ def main() -> int:
         if arguments.check:
             check(arguments.check.split(","), arguments.output, arguments.keep)
         else:
-            draw(arguments.files, arguments.output, arguments.keep)
+            draw(arguments.files, arguments.output, arguments.keep, arguments.partial)
     except (BadFile, Refused) as error:
         return fail(str(error))
     except OSError as error:

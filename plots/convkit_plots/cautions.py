@@ -6,7 +6,6 @@ from convkit_plots import units
 from convkit_plots.results import Run, Study
 
 NOISY = 0.15  # intervals that typically reach this far put even the totals in doubt
-INTERRUPTED = "This run was interrupted, and holds only what was finished."
 CACHES = {
     "network": "Layers were timed in network order, so each finds the caches as the one before "
     "left them.",
@@ -80,7 +79,7 @@ def notes(run: Run) -> list[str]:
 def cautions(run: Run) -> list[str]:
     found = [sentence for study in run.studies if (sentence := wrong_results(study))]
     if not run.complete:
-        found.append(INTERRUPTED)
+        found.append("This run was interrupted, and holds only what was finished.")
     for peer in run.peers:
         said = " ".join(text for text in doubts(run) if peer.name.lower() in text.lower())
         if peer.version is None and "not installed" not in said:

@@ -13,13 +13,14 @@ from convkit_plots.pictures import Picture
 from convkit_plots.results import Run, Study
 
 HERE = Path(__file__).parent
+PARTIAL = tag("meta", name="convkit-study", content="partial")  # so another such may replace it
 
 
 def render(
     runs: list[Run],
     studies: dict[str, Study],
     drawn: dict[str, list[Picture]],
-    vouchers: list[Markup],
+    marks: list[Markup],
 ) -> str:
     cpus = units.listed(list(dict.fromkeys(run.machine.cpu for run in runs)))
     title, script = f"convkit on {cpus}", _resource("page.js")
@@ -27,7 +28,7 @@ def render(
         "head",
         tag("meta", charset="utf-8"),
         tag("meta", name="generator", content=seal.blank("report")),
-        *vouchers,
+        *marks,
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
         tag("meta", http_equiv="Content-Security-Policy", content=_policy(script)),
         tag("link", rel="icon", href="data:,"),

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from convkit_plots import cautions, figures, ownership, page, pictures
+from convkit_plots import figures, ownership, page, pictures
 from convkit_plots.results import Run, Study
 
 MOST_DRAWN = 16  # studies; the figures of hundreds would take many minutes
@@ -26,8 +26,11 @@ def check_folder(folder: Path, passes: list[str], kept: dict[str, bytes | None])
     ownership.check(folder, kinds)
 
 
-def write_report(runs: list[Run], folder: Path, kept: dict[str, bytes]) -> Path:
+def write_report(
+    runs: list[Run], folder: Path, kept: dict[str, bytes], is_partial: bool = False
+) -> Path:
     """Returns the folder that has the report, which for a partial one may be within `folder`."""
+    is_partial = is_partial or any(run.lacks_shards or not run.complete for run in runs)
     studies = _by_name([study for run in runs for study in run.studies])
     largest = sorted(studies, key=lambda name: -len(studies[name].layers))[:MOST_DRAWN]
     drawn = pictures.draw_all({name: studies[name] for name in largest})
@@ -37,24 +40,17 @@ def write_report(runs: list[Run], folder: Path, kept: dict[str, bytes]) -> Path:
         files[f"{picture.name}.png"] = picture.wide.png
     earlier = _earlier_page(folder)
     unsealed = [content for content in kept.values() if not ownership.kind_of(content)]
-    files["index.html"] = page.render(
-        runs, studies, drawn, page.vouchers(earlier, unsealed)
-    ).encode()
+    marks = page.vouchers(earlier, unsealed) + [page.PARTIAL] * is_partial
+    files["index.html"] = page.render(runs, studies, drawn, marks).encode()
+    # A page alone holds no measurements, so it may be drawn again as more shards come in.
+    redraws_partial_page = not kept and page.PARTIAL in earlier
     return ownership.write(
         folder,
         files,
-        is_partial=_must_replace_nothing(runs, earlier, keeps_results=bool(kept)),
+        is_partial=is_partial and not redraws_partial_page,
         known=[name for name in kept if _is_known(folder, name, kept[name])],
         stale=[f"{name}.{end}" for name in page.figure_names(earlier) for end in ("svg", "png")],
     )
-
-
-def _must_replace_nothing(runs: list[Run], earlier_page: str, keeps_results: bool) -> bool:
-    """A page alone may be drawn again, over another that is partial, or with shards missing."""
-    is_interrupted = not all(run.complete for run in runs)
-    if keeps_results:
-        return is_interrupted or any(run.shard_faults for run in runs)
-    return is_interrupted and bool(earlier_page) and cautions.INTERRUPTED not in earlier_page
 
 
 def _by_name(studies: list[Study]) -> dict[str, Study]:

@@ -241,6 +241,7 @@ class Run:
     sources: dict[str, list[Layer]]
     source_sizes: dict[str, int]  # how many layers each should have, where the file says
     shard_faults: list[str] = field(default_factory=list)  # missing and repeated ones
+    lacks_shards: bool = False  # some of its study were not given, not even from another machine
     whole_model: WholeModel | None = None
 
     @property

@@ -46,8 +46,8 @@ def _joined(group: list[Run], everything: list[Run]) -> Run:
         for index, runs in copies.items()
         if len(runs) > 1
     ]
+    others = {_index(run) for run in everything if _study(run) == _study(first)} - set(copies)
     if len(used) < first.shard.total:
-        others = {_index(run) for run in everything if _study(run) == _study(first)} - set(copies)
         faults.insert(0, _missing(list(copies), first.shard.total, sorted(others)))
 
     sources: dict[str, list[Layer]] = defaultdict(list)
@@ -66,6 +66,7 @@ def _joined(group: list[Run], everything: list[Run]) -> Run:
         notices=_once(chain.from_iterable(run.notices for run in used)),
         warnings=_once(chain.from_iterable(run.warnings or [] for run in used)),
         shard_faults=faults,
+        lacks_shards=len(used) + len(others) < first.shard.total,
         sources=dict(sources),
         source_sizes={name: size for run in used for name, size in run.source_sizes.items()},
     )

@@ -105,6 +105,20 @@ def test_a_partial_report_goes_beside_a_finished_one(convkit, keeping):
     assert convkit("report", "gemm.json", "-o", "out/partial", env=PYTHON).stderr == ""
 
 
+def test_a_page_is_replaced_as_shards_come_in_but_not_once_it_has_them_all(convkit):
+    def draw(*words):
+        return convkit("report", *words, "-o", "out", env=PYTHON).stdout.strip()
+
+    for index in (1, 2):
+        words = ["--strategy", "naive", *QUICK, "--shard", f"{index}/2", "--json", f"{index}.json"]
+        convkit("gemm", "8", "9", *words)
+    assert [draw("1.json"), draw("2.json"), draw("1.json", "2.json")] == [""] * 3
+    before = contents(convkit.folder / "out")
+    assert draw("1.json") == "out/partial/index.html"
+    assert draw("1.json", "2.json", "--partial") == "out/partial-2/index.html"
+    assert_kept(before)
+
+
 def test_ctrl_c_leaves_a_finished_course_whole(convkit):
     convkit("lesson", ROOT / "tests/samples/lessons/fusion.json", "-o", "out", env=PYTHON)
     before, words = contents(convkit.folder), ["lesson", "all", "--quick", "-o", "out"]

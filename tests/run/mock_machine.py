@@ -79,6 +79,7 @@ MOCKS = {
         esac
         echo "$1 $2 in $PWD" >"${!#}"
         [[ $2 != interrupted ]] || { kill -INT $PPID; exit 130; }
+        [[ $2 != interrupted-late ]] || kill -INT $PPID
         [[ $2 != wrong-result ]]""",
     "convkit-train": "",
 }

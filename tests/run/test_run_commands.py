@@ -113,8 +113,14 @@ def test_an_interrupted_study_reports_what_it_finished_and_no_older_gemm(machine
     machine.run("vgg16")
     result = machine.run("interrupted", PAGE_BESIDE="results/partial/index.html")
     _, bench, report = machine.calls("convkit")
-    assert (result.returncode, report[:-2]) == (130, ["report", bench[-1], "--keep", bench[-1]])
+    assert result.returncode == 130
+    assert report[:-2] == ["report", bench[-1], "--keep", bench[-1], "--partial"]
     assert "Open results/partial/index.html" in result.stdout
+
+
+def test_a_study_is_partial_if_ctrl_c_comes_just_as_its_layers_end(machine):
+    assert machine.run("interrupted-late").returncode == 130
+    assert "--partial" in machine.calls("convkit")[-1]
 
 
 def test_a_failed_build_shows_the_compilers_words(machine):
