@@ -80,18 +80,27 @@ static bool names_our_columns(const schema *s, const row *r) {
   return known >= LEAST_KNOWN_COLUMNS;
 }
 
-static bool has_number(const row *r) {
+// A cell such as 64 or 3x3, but not "3x3 layers".
+static bool has_size(const row *r) {
   for (size_t i = 0; i < r->filled; i++)
-    if (isdigit((unsigned char)*r->cells[i])) return true;
+    if (isdigit((unsigned char)*r->cells[i]) && !r->cells[i][strspn(r->cells[i], "0123456789x.")])
+      return true;
   return false;
 }
 
-// Whether this row is words, and the next is as long and has numbers.
-static bool heads_numbers(cursor c, const row *r, row *next) {
-  if (r->filled < 2 || has_number(r)) return false;
-  while (*c.at && read_row(&c, next))
-    if (next->filled > 0 && !next->is_comment) return next->count == r->count && has_number(next);
+static bool has_digit(const row *r) {
+  for (size_t i = 0; i < r->filled; i++)
+    if (strpbrk(r->cells[i], "0123456789")) return true;
   return false;
+}
+
+// Whether this row is words, and the next is as long and has numbers. Alone, it needs more words.
+static bool heads_numbers(cursor c, const row *r, row *next) {
+  if (r->filled < 2 || has_size(r)) return false;
+  while (*c.at && read_row(&c, next))
+    if (next->filled > 0 && !next->is_comment)
+      return (next->count == r->count || next->filled == r->filled) && has_digit(next);
+  return r->filled >= LEAST_KNOWN_COLUMNS;
 }
 
 // Leaves the cursor after the header. Given a spare row, it looks for one in any words.

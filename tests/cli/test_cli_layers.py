@@ -247,6 +247,14 @@ def test_bad_typed_layers_name_the_field_and_the_value(convkit, typed, message):
             "C, H",
         ),
         ("name,in,out,stride,res,ksize\na,3,8,1,9,3\n", 1, "size, kernel", "res, ksize"),
+        ("in,out,res\n", 1, "size, kernel", "res"),
+        ("in,out,3x3 taps\n3,8,9,\n", 1, "size, kernel", "3x3 taps"),
+        (
+            'op,x,y\nconv,"(3, 9)","(8, 9)"\n',
+            1,
+            "in_channels, out_channels, size, kernel",
+            "op, x, y",
+        ),
     ],
 )
 def test_a_header_in_other_words_is_told_every_column_that_it_lacks(
