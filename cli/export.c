@@ -109,9 +109,17 @@ static const exported_file files[] = {
     {"example.c", shipped_example, NULL, true}, {"LICENSE", shipped_licence, NULL, false},
 };
 
+static void drop_carriage_returns(char *text) {
+  char *end = text;
+  for (; *text; text++)
+    if (*text != '\r') *end++ = *text;
+  *end = '\0';
+}
+
 // The licence has no seal, but replacing it by the same text loses nothing.
 static bool is_same_text(const char *path, const exported_file *file) {
   char *old = file->is_sealed || is_vacant(path) ? NULL : read_file(path, NULL);
+  if (old) drop_carriage_returns(old);  // which git may add
   const bool same = old && equal(old, file->text) && can_write_file(path);
   free(old);
   return same;

@@ -94,15 +94,16 @@ def write(
     """Fills in the files' seals, writes all of them or none, and returns the folder that has them.
 
     Partial work replaces nothing, and gets a folder within this one if it would. The `known` files
-    cannot hold a seal, but the caller knows them for ours. The `stale` figures are deleted, unless
-    the user has made them their own.
+    are written as they are, over ones that the caller knows to be ours or the same. The `stale`
+    figures are deleted, unless the user has made them their own.
     """
     folder.mkdir(parents=True, exist_ok=True)
     with _locked(folder):
         if is_partial and any(os.path.lexists(folder / name) for name in files):
             folder = _new_folder_in(folder)
         check(folder, {name: kind_of(files[name]) for name in files if name not in known})
-        _replace_together({folder / name: seal.filled(files[name]) for name in files})
+        sealed = {name: seal.filled(files[name]) for name in files if name not in known}
+        _replace_together({folder / name: sealed.get(name, files[name]) for name in files})
         for path in (folder / name for name in stale if name not in files):
             if not objection(path, "figure"):
                 path.unlink(missing_ok=True)

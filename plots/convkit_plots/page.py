@@ -64,7 +64,8 @@ def figure_names(page: str) -> list[str]:
 
 
 def _voucher(content: bytes) -> Markup:
-    return tag("meta", name="convkit-kept", content=hashlib.sha256(content).hexdigest())
+    digest = hashlib.sha256(content.replace(b"\r", b""))  # as in a seal
+    return tag("meta", name="convkit-kept", content=digest.hexdigest())
 
 
 def vouchers(earlier_page: str, unsealed: Iterable[bytes]) -> list[Markup]:

@@ -140,6 +140,22 @@ def test_its_own_files_are_replaced_and_the_users_others_are_left(convkit, out, 
     assert not list(out.glob(".*"))
 
 
+@pytest.mark.parametrize("writer", ["export"])
+def test_an_export_that_git_has_given_carriage_returns_is_still_ours(convkit, out, writer):
+    for path in out.iterdir():
+        path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    write(convkit, writer)
+    assert b"\r" not in (out / "LICENSE").read_bytes()
+
+
+@pytest.mark.parametrize("writer", ["--report"])
+def test_edited_results_stay_edited_when_they_are_drawn_in_place(convkit, out, writer):
+    results = out / "results.json"
+    results.write_text(results.read_text() + "\n")
+    convkit("report", results, "--keep", results, "-o", out, env=PYTHON)
+    assert_refused(convkit, writer, "results.json", "has been edited")
+
+
 # Each .start file is the first kilobyte of one that release 0.1.0 wrote.
 RELEASED = {
     "results.json": "sweep.json",
