@@ -10,10 +10,12 @@ static double cost_winograd_gradient(const cvk_tiling *t, const cvk_target *targ
   const int64_t channel_blocks = cvk_ceil_div(shape->out_channels, s->block_channels);
   const int64_t term_blocks = cvk_term_blocks(t, s->block_terms),
                 part_tiles = cvk_ceil_div(t->count, s->parts);
-  const int64_t chunks = cvk_ceil_div(shape->out_channels, s->chunk_channels);
+  const int64_t chunks =
+      cvk_max(channel_blocks, cvk_ceil_div(shape->out_channels, s->chunk_channels));
   s->tasks = shape->groups * channel_blocks * term_shares;
-  s->scratch_floats = t->planes * (cvk_gradient_v_plane(s) + cvk_gradient_m_plane(s) +
-                                   s->block_channels / s->chunk_channels * cvk_gradient_d_plane(s));
+  s->scratch_floats =
+      t->planes * (cvk_gradient_v_plane(s) + cvk_gradient_m_plane(s) +
+                   cvk_ceil_div(s->block_channels, s->chunk_channels) * cvk_gradient_d_plane(s));
   s->error = hypot(cvk_error_growth(t->size) *
                        cvk_sum_error(cvk_min(part_tiles, s->block_pixels), s->block_pixels),
                    cvk_sum_error(cvk_ceil_div(part_tiles, s->block_pixels), part_tiles));
@@ -79,9 +81,8 @@ void cvk_plan_winograd_gradient(const cvk_shape *shape, const cvk_target *target
                     .vectors = cvk_best_vectors(kernel, shape->in_channels)};
   const int64_t width = (int64_t)s.vectors * kernel->lanes;
   s.block_terms = cvk_even_block(shape->in_channels, 64, width);
-  s.chunk_channels = cvk_even_block(shape->out_channels, 48, CVK_D_PANEL);
   const int64_t most_tiles = 128, term_blocks = cvk_term_blocks(&t, s.block_terms);
-  const int64_t chunks = cvk_ceil_div(shape->out_channels, s.chunk_channels);
+  const int64_t most_chunk = 48, chunks = cvk_ceil_div(shape->out_channels, most_chunk);
 
   double least = HUGE_VAL;
   for (int64_t wanted = target->threads; wanted <= cvk_tasks_wanted(target); wanted *= 2)
@@ -90,9 +91,12 @@ void cvk_plan_winograd_gradient(const cvk_shape *shape, const cvk_target *target
                               cvk_weight_count(shape));
       s.block_pixels = cvk_even_block(cvk_ceil_div(t.count, s.parts), most_tiles, 1);
       for (int64_t splits = 1; splits * parts < 2 * wanted && splits <= chunks; splits *= 2) {
-        const int64_t most_channels =
-            cvk_min(MOST_CHANNELS, cvk_ceil_div(chunks, splits) * s.chunk_channels);
-        s.block_channels = cvk_even_block(shape->out_channels, most_channels, s.chunk_channels);
+        s.block_channels = cvk_even_block(
+            shape->out_channels,
+            cvk_min(MOST_CHANNELS,
+                    cvk_round_up(cvk_ceil_div(shape->out_channels, splits), CVK_D_PANEL)),
+            CVK_D_PANEL);
+        s.chunk_channels = cvk_even_block(s.block_channels, most_chunk, CVK_D_PANEL);
         const int64_t tasks =
             shape->groups * s.parts * cvk_ceil_div(shape->out_channels, s.block_channels);
         const double cycles = cost_winograd_gradient(
