@@ -21,17 +21,17 @@ typedef struct {
   int64_t kinds[BATCH_PIXELS + 1];  // once they are sorted by their taps, where each kind starts
 } pixel_batch;
 
-// Takes as many tiles off the list as fit.
-static void take_batch(cvk_tile_list *list, pixel_batch *batch) {
+// Takes the unsafe outputs of as many tiles off the list as fit. Returns whether there were any.
+static bool take_batch(cvk_tile_list *list, pixel_batch *batch) {
   const cvk_tiling *t = list->tiling;
   const cvk_shape *s = t->shape;
-  const int64_t most = BATCH_PIXELS / (cvk_patch_rows(t, t->outputs) * t->outputs);
-  const int64_t tiles = cvk_even_block(list->count, most, 1);
-  batch->count = 0;
-  for (int64_t i = 0; i < tiles; i++) {
+  const int most = BATCH_PIXELS - cvk_patch_rows(t, t->outputs) * t->outputs;
+  for (batch->count = 0; list->count > 0 && batch->count <= most; list->tiles++, list->count--) {
+    const uint64_t unsafe = list->tiles->unsafe;
     cvk_point outputs[CVK_MOST_PLANES];
-    const int count = cvk_outputs_of_tile(t, &list->tiles[i], outputs);
+    const int count = unsafe ? cvk_outputs_of_tile(t, &list->tiles->first, outputs) : 0;
     for (const cvk_point *output = outputs; output < outputs + count; output++) {
+      if (!(unsafe >> (output - outputs) & 1)) continue;
       direct_pixel *pixel = &batch->pixels[batch->count++];
       CVK_UNROLL
       for (int a = 0; a < CVK_AXES; a++)
@@ -40,7 +40,7 @@ static void take_batch(cvk_tile_list *list, pixel_batch *batch) {
       pixel->out = cvk_out_pixel(s, output);
     }
   }
-  *list = cvk_sublist(*list, tiles, list->count);
+  return batch->count > 0;
 }
 
 // Pixels that read the same taps can share a call of the microkernel, and multiply no padding. This
@@ -133,8 +133,7 @@ void cvk_direct_forward(const cvk_task *task, cvk_tile_list list, const cvk_weig
                         cvk_range channels) {
   pixel_batch batch;
   cvk_turn_to(task->watch, CVK_PRODUCTS);
-  while (list.count > 0) {
-    take_batch(&list, &batch);
+  while (take_batch(&list, &batch)) {
     batch.kinds[0] = 0;
     for (int64_t *start = batch.kinds; *start < batch.count; start++)
       start[1] = gather_alike(&batch, *start);
@@ -202,8 +201,6 @@ void cvk_direct_gradient(const cvk_task *task, cvk_tile_list list, const cvk_gra
                          bool first) {
   pixel_batch batch;
   cvk_turn_to(task->watch, CVK_PRODUCTS);
-  for (; list.count > 0; first = false) {
-    take_batch(&list, &batch);
+  for (; take_batch(&list, &batch); first = false)
     add_batch_to_dw(task, &list, &batch, share, first);
-  }
 }

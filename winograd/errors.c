@@ -29,6 +29,14 @@ static void map_line(const cvk_tiling *t, cvk_isa isa, const float *tap_squares,
   for (int q = 0; q < t->size.points; q++) from_input[q] = from_input[q] / all + 0x1p-10F;
 }
 
+// Under a mask, each output depends on fewer inputs than the map's sums suggest. This is 1 for
+// equal taps, and for a single one the root of their number.
+static float allowance_for_masks(const cvk_tiling *t, const float *tap_squares) {
+  float squares = 0, sizes = 0;
+  for (int i = 0; i < t->piece_taps; i++) squares += tap_squares[i], sizes += sqrtf(tap_squares[i]);
+  return sqrtf((float)t->piece_taps * squares) / sizes;
+}
+
 void cvk_map_errors(const cvk_tiling *t, cvk_isa isa, const float *tap_squares,
                     cvk_error_map *map) {
   const int taps = t->size.taps, points = t->size.points;
@@ -38,10 +46,12 @@ void cvk_map_errors(const cvk_tiling *t, cvk_isa isa, const float *tap_squares,
     squares[0][i % taps] += tap_squares[i], squares[1][i / taps] += tap_squares[i];
   if (t->size.dimensions == 1) outputs[1][0] = inputs[1][0] = 1;
   for (int d = 0; d < t->size.dimensions; d++) map_line(t, isa, squares[d], outputs[d], inputs[d]);
+  const float allowance = allowance_for_masks(t, tap_squares);
   *map = (cvk_error_map){0};
   for (int i = 0; i < points; i++)
     for (int j = 0; j < points; j++) {
       map->from_input[i * points + j] = inputs[1][i] * inputs[0][j];
-      if (j < t->outputs) map->at_output[i * t->outputs + j] = outputs[1][i] * outputs[0][j];
+      if (j < t->outputs)
+        map->at_output[i * t->outputs + j] = allowance * outputs[1][i] * outputs[0][j];
     }
 }

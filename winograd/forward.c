@@ -5,7 +5,7 @@
 //
 // Summed over input channels, the elementwise product is an independent GEMM for each point:
 // M = V U, with a row of V for each tile. A task takes a block of tiles through all three steps
-// while they are in its own cache, and shares nothing that it writes with another. The few tiles
+// while they are in its own cache, and shares nothing that it writes with another. The few outputs
 // that Winograd would get wrong are summed directly; winograd/guard.h tells which.
 #include "winograd/direct.h"
 #include "winograd/guard.h"
@@ -21,8 +21,9 @@ typedef struct {
   float *u;  // one block of weights, if they are transformed late
 } tile_block;
 
-// Moves the safe tiles to the front of the list, and returns their number. The guard reads a tile
-// just before its transform does, and while the last one's planes are still being written.
+// Transforms the tiles that have safe outputs, moves them to the front of the list, and returns
+// their number. The guard reads a tile just before its transform does, and while the last one's
+// planes are still being written.
 static int64_t transform_safe_inputs(const tile_block *block) {
   const cvk_task *task = block->task;
   const cvk_tile_list *list = &block->list;
@@ -37,12 +38,13 @@ static int64_t transform_safe_inputs(const tile_block *block) {
                   task->operand + cvk_profile_offset(&block->weights, list->group));
   int64_t safe = 0;
   for (int64_t j = 0; j < list->count; j++) {
-    if (!cvk_is_safe(&guard, &list->tiles[j])) continue;
+    list->tiles[j].unsafe = cvk_unsafe_outputs(&guard, &list->tiles[j].first);
+    if (list->tiles[j].unsafe == UINT64_MAX) continue;
     t.planes.data = block->v + safe * cvk_v_pitch(task->schedule);
     for (int64_t i = 0; i < block->weights.term_blocks; i++) {
       const cvk_term_block terms = cvk_term_block_at(tiling, task->schedule->block_terms, i);
       t.in = guard.x + terms.channels.begin, t.channels = cvk_length(terms.channels);
-      cvk_input_patch(tiling, &list->tiles[j], &terms.outer_tap, &t.patch);
+      cvk_input_patch(tiling, &list->tiles[j].first, &terms.outer_tap, &t.patch);
       transform(&t);
       t.planes.data += tiling->planes * t.planes.plane_stride;
     }
@@ -107,7 +109,8 @@ static void transform_output(const tile_block *block, cvk_range chunk) {
   };
   cvk_turn_to(task->watch, CVK_TRANSFORMS);
   for (int64_t j = 0; j < block->list.count; j++) {
-    cvk_output_patch(tiling, &block->list.tiles[j], &t.patch);
+    cvk_output_patch(tiling, &block->list.tiles[j].first, &t.patch);
+    t.skipped = block->list.tiles[j].unsafe;
     transform(&t);
     t.planes.data += task->schedule->chunk_channels;
   }
@@ -121,7 +124,7 @@ void cvk_winograd_forward(const cvk_task *task) {
   const int64_t tile_blocks = schedule->tasks / s->groups / channel_blocks;
   const cvk_range channels = cvk_block(s->out_channels, schedule->block_channels,
                                        task->index / tile_blocks % channel_blocks);
-  cvk_point room[CVK_MOST_TILES];
+  cvk_tile room[CVK_MOST_TILES];
   const cvk_tile_list all =
       cvk_list_tiles(&tiling, task->index / tile_blocks / channel_blocks,
                      cvk_share(tiling.count, tile_blocks, task->index % tile_blocks), room);
@@ -131,11 +134,12 @@ void cvk_winograd_forward(const cvk_task *task) {
   block.u = block.m + tiling.planes * cvk_m_plane_floats(schedule);
 
   cvk_turn_to(task->watch, CVK_TRANSFORMS);
-  const int64_t safe = block.list.count = transform_safe_inputs(&block);
-  for (int64_t k = channels.begin; k < channels.end && safe > 0; k += schedule->chunk_channels) {
+  block.list.count = transform_safe_inputs(&block);
+  for (int64_t k = channels.begin; k < channels.end && block.list.count > 0;
+       k += schedule->chunk_channels) {
     const cvk_range chunk = {k, cvk_min(channels.end, k + schedule->chunk_channels)};
     multiply_planes(&block, chunk);
     transform_output(&block, chunk);
   }
-  cvk_direct_forward(task, cvk_sublist(all, safe, all.count), &block.weights, channels);
+  cvk_direct_forward(task, all, &block.weights, channels);
 }

@@ -44,7 +44,7 @@ static void transform_dy(gradient_block *block, int64_t index) {
   const cvk_range channels = block->share.out_channels;
   const int64_t chunk_channels = task->schedule->chunk_channels;
   cvk_tile_transform *t = &block->to_d;
-  cvk_output_patch(block->list.tiling, &block->list.tiles[index], &t->patch);
+  cvk_output_patch(block->list.tiling, &block->list.tiles[index].first, &t->patch);
   t->planes.data = block->d + index * t->planes.width;
   for (int64_t k = channels.begin; k < channels.end; k += chunk_channels) {
     t->in = task->operand + block->list.group * task->shape->out_channels + k;
@@ -57,7 +57,8 @@ static void transform_dy(gradient_block *block, int64_t index) {
 static void transform_x(gradient_block *block, const cvk_term_block *terms, int64_t index) {
   const cvk_task *task = block->task;
   cvk_tile_transform *t = &block->to_v;
-  cvk_input_patch(block->list.tiling, &block->list.tiles[index], &terms->outer_tap, &t->patch);
+  cvk_input_patch(block->list.tiling, &block->list.tiles[index].first, &terms->outer_tap,
+                  &t->patch);
   t->planes.data = block->v + index * t->planes.width;
   t->in = task->source + block->list.group * task->shape->in_channels + terms->channels.begin;
   t->channels = cvk_length(terms->channels);
@@ -71,9 +72,10 @@ static void transform_safe_tiles(gradient_block *block, const cvk_term_block *te
   block->safe = 0;
   for (int chance = 0; chance < 2; chance++)
     for (int64_t i = block->safe; i < block->list.count; i++) {
-      if (chance == 0) variances[i] = cvk_weigh_tile(&block->guard, &block->list.tiles[i]);
+      if (chance == 0) variances[i] = cvk_weigh_tile(&block->guard, &block->list.tiles[i].first);
       if (!cvk_admit(&block->guard, variances[i])) continue;
       cvk_swap_tiles(&block->list, i, block->safe);
+      block->list.tiles[block->safe].unsafe = 0;
       transform_dy(block, block->safe);
       transform_x(block, terms, block->safe);
       variances[i] = variances[block->safe++];
@@ -164,13 +166,12 @@ void cvk_winograd_gradient(const cvk_task *task) {
   block.d = block.m + tiling.planes * cvk_gradient_m_plane(schedule);
 
   cvk_start_gradient_guard(&block.guard, task, &tiling, &block.share);
-  cvk_point room[CVK_MOST_TILES];
+  cvk_tile room[CVK_MOST_TILES];
   for (int64_t tile = part.begin; tile < part.end; tile += block_tiles) {
     const cvk_range numbers = {tile, cvk_min(part.end, tile + block_tiles)};
     block.list = cvk_list_tiles(&tiling, block.share.group, numbers, room),
     block.first = tile == part.begin;
     add_safe_tiles(&block);
-    cvk_direct_gradient(task, cvk_sublist(block.list, block.safe, block.list.count), &block.share,
-                        block.first && block.safe == 0);
+    cvk_direct_gradient(task, block.list, &block.share, block.first && block.safe == 0);
   }
 }

@@ -28,7 +28,7 @@ void cvk_start_guard(cvk_forward_guard *g, const cvk_task *task, const cvk_tile_
   g->most_contrast = fminf(256, 8 * sqrtf((float)cvk_volume(&image)));
   // The estimate is a standard deviation. The worst of many pixels exceeds it by about this much,
   // and by more where few channels average out.
-  const double margin = 2 + 3 / sqrt((double)t->shape->out_channels);
+  const double margin = 2 + 4 / sqrt((double)t->shape->out_channels);
   const float error = (float)(margin * cvk_plane_error(t->terms, task->schedule->block_terms) /
                               task->schedule->promised_error);
   for (int p = 0; p < cvk_patch_rows(t, t->outputs) * t->outputs; p++)
@@ -56,11 +56,11 @@ static float contrast_of(const cvk_patch_probe *p, const cvk_tile_measures *m) {
   return most > 0 ? most / least : 1;
 }
 
-bool cvk_is_safe(cvk_forward_guard *g, const cvk_point *tile) {
+uint64_t cvk_unsafe_outputs(cvk_forward_guard *g, const cvk_point *tile) {
   const cvk_tiling *t = g->tiling;
   cvk_patch_probe *probe = &g->probe;
   cvk_tile_measures *m = &g->measures;
-  if (!g->uses_every_tap) return false;
+  if (!g->uses_every_tap) return UINT64_MAX;
   const int rows = cvk_outputs_along(t, tile, 1), columns = cvk_outputs_along(t, tile, 0);
   const bool at_the_edge = hugs_the_edge(t, tile, 0, columns) || hugs_the_edge(t, tile, 1, rows);
   for (int64_t i = 0, blocks = cvk_term_blocks(t, CVK_MOST_TRANSFORM_CHANNELS); i < blocks; i++) {
@@ -70,15 +70,17 @@ bool cvk_is_safe(cvk_forward_guard *g, const cvk_point *tile) {
       probe->weights = cvk_profile_of_terms(t, g->profile, terms.outer_index, terms.channels.begin);
     cvk_input_patch(t, tile, &terms.outer_tap, &probe->patch);
     g->measure(probe, i == 0, m);
-    if (at_the_edge && contrast_of(probe, m) > g->most_contrast) return false;
+    if (at_the_edge && contrast_of(probe, m) > g->most_contrast) return UINT64_MAX;
   }
-  if (!cvk_is_in_range(m)) return false;
+  if (!cvk_is_in_range(m)) return UINT64_MAX;
 
   const float coherence = ((const cvk_profile_head *)g->profile)->coherence;
   const float brightness = sqrtf(m->energy + coherence * m->unevenness);
+  uint64_t unsafe = 0;
   for (int i = 0; i < rows; i++)
     for (int j = 0; j < columns; j++)
       if (!(m->windows[i * probe->side + j] >= brightness * g->needed[i * t->outputs + j]))
-        return false;
-  return true;
+        unsafe |= (uint64_t)1 << (i * columns + j);
+  // Mostly it is a corner or an edge of the tile. More would not repay the tile's products.
+  return unsafe && 4 * __builtin_popcountll(unsafe) > rows * columns ? UINT64_MAX : unsafe;
 }

@@ -7,9 +7,9 @@
 //   s = sum over taps t and channels c of |x[t, c]| * |w[t, c]|
 //
 // and that is what the library promises. So before a tile is transformed, the guard estimates the
-// error of each of its outputs from above, and s from below. A tile where the error might exceed
+// error of each of its outputs from above, and s from below. An output whose error might exceed
 // the limit is unsafe, and is summed directly. That catches zeros beside other values, no-data
-// values, NaN and infinity, and hardly any tile of a photograph.
+// values, NaN and infinity, and hardly any pixel of a photograph.
 //
 // The verdict depends on the tile's inputs and the group's weights alone, and not on which
 // output channels a thread has.
@@ -32,7 +32,9 @@ typedef struct {
 // `profile` is that of the group's weights.
 void cvk_start_guard(cvk_forward_guard *guard, const cvk_task *task, const cvk_tile_list *list,
                      const float *profile);
-bool cvk_is_safe(cvk_forward_guard *guard, const cvk_point *tile);
+
+// As in a cvk_tile. Where more than a few are unsafe, it returns all ones.
+uint64_t cvk_unsafe_outputs(cvk_forward_guard *guard, const cvk_point *tile);
 
 // For dw the promise is about the whole tensor. Each tile adds to its errors, and to s. So the more
 // of s has been seen, the more error is allowed. One guard serves a whole task.

@@ -24,12 +24,12 @@ cvk_tiling cvk_tiling_of(const cvk_shape *s, cvk_tile_form form) {
 }
 
 cvk_tile_list cvk_list_tiles(const cvk_tiling *t, int64_t group, cvk_range numbers,
-                             cvk_point *room) {
+                             cvk_tile *room) {
   cvk_point place = cvk_point_at(&t->tiles, numbers.begin);
   for (int64_t i = 0; i < cvk_length(numbers); i++, cvk_advance(&t->tiles, &place)) {
-    room[i] = place;
+    room[i] = (cvk_tile){place, UINT64_MAX};
     for (const int *a = t->axes; a < t->axes + t->size.dimensions; a++)
-      room[i].at[*a] = cvk_first_of_tile(place.at[*a], t->outputs, t->output_periods[*a]);
+      room[i].first.at[*a] = cvk_first_of_tile(place.at[*a], t->outputs, t->output_periods[*a]);
   }
   return (cvk_tile_list){t, group, room, cvk_length(numbers)};
 }

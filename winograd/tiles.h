@@ -29,29 +29,30 @@ cvk_tiling cvk_tiling_of(const cvk_shape *shape, cvk_tile_form form);
 
 enum { CVK_MOST_TILES = 400 };
 
-// Some tiles of one group, which a task takes through the transforms together. A tile is known by
-// its first output, and an outer tap by its first tap.
+typedef struct {
+  cvk_point first;  // output
+  uint64_t
+      unsafe;  // a bit for each output that exists, row by row; all, until the guard has looked
+} cvk_tile;
+
+// Some tiles of one group, which a task takes through the transforms together.
 typedef struct {
   const cvk_tiling *tiling;
   int64_t group;
-  cvk_point *tiles;
+  cvk_tile *tiles;
   int64_t count;
 } cvk_tile_list;
 
 // Lists the tiles with these numbers, in `room`.
 cvk_tile_list cvk_list_tiles(const cvk_tiling *tiling, int64_t group, cvk_range numbers,
-                             cvk_point *room);
-
-static inline cvk_tile_list cvk_sublist(cvk_tile_list list, int64_t begin, int64_t end) {
-  list.tiles += begin, list.count = end - begin;
-  return list;
-}
+                             cvk_tile *room);
 
 static inline void cvk_swap_tiles(const cvk_tile_list *list, int64_t i, int64_t j) {
-  const cvk_point tile = list->tiles[i];
+  const cvk_tile tile = list->tiles[i];
   list->tiles[i] = list->tiles[j], list->tiles[j] = tile;
 }
 
+// An outer tap is known by its first tap, as a tile is by its first output.
 cvk_point cvk_outer_tap_at(const cvk_tiling *tiling, int64_t index);
 
 // How many of a tile's outputs exist along its columns (0) or its rows (1).

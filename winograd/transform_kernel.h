@@ -138,6 +138,9 @@ CVK_INLINE void ISA(from_planes)(cvk_transform transform, int points, int taps,
       to[i].out[j] = t->out + pixel * t->pitch;
       if (t->store.adds) to[i].addend[j] = t->addend + pixel * t->addend_pitch;
     }
+  // Those that are skipped land on the first plane's values, which have been read by then.
+  for (uint64_t left = t->skipped; left; left &= left - 1)
+    to[__builtin_ctzll(left) / columns].out[__builtin_ctzll(left) % columns] = t->planes.data;
   const cvk_planes planes = t->planes;
   float *place = planes.data;
   for (int64_t c = 0, in_panel = 0; c < t->channels; c += LANES) {

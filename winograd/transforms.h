@@ -98,6 +98,7 @@ typedef struct {
   cvk_store store;
   const float *addend;
   int64_t addend_pitch;
+  uint64_t skipped;  // a bit for each pixel that exists, row by row, if it is not to be stored
 } cvk_tile_transform;
 
 typedef void cvk_transform_kernel(const cvk_tile_transform *tile);

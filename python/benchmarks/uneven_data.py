@@ -49,6 +49,7 @@ def forward(x: Array, w: Array, strategy: str | None = None) -> Callable[[], obj
 def median_seconds(calls: list[Callable[[], object]]) -> np.typing.NDArray[np.float64]:
     seconds = np.empty((ROUNDS, len(calls)))
     for turn, i in np.ndindex(seconds.shape):
+        calls[i]()  # so that each finds the caches alike
         start = time.perf_counter()
         calls[i]()
         seconds[turn, i] = time.perf_counter() - start
