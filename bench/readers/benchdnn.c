@@ -11,6 +11,7 @@
 // What a source shows of its driver.
 typedef struct {
   const char *fitting[DRIVERS];  // for each driver, a descriptor that fits no other
+  const char *leaning;           // one that is more likely a deconvolution, though not surely
   bool has_kernels;
   bool speaks_of_deconv;  // in its own name, a layer's name or a comment
   driver folder;          // oneDNN keeps each driver's files in a folder of that name
@@ -20,6 +21,7 @@ static void weigh(const char *descriptor, evidence *e) {
   if (form_of(descriptor) != WITH_KERNEL) return;
   e->has_kernels = true;
   e->speaks_of_deconv |= strcasestr(descriptor, "deconv") != NULL;
+  if (!e->leaning && leans_to_deconv(descriptor)) e->leaning = descriptor;
   const driver only = driver_by_sizes(descriptor);
   if (only != NO_DRIVER && !e->fitting[only]) e->fitting[only] = descriptor;
 }
@@ -51,6 +53,8 @@ static bool choose_driver(const char *source, const evidence *e, driver *chosen)
            DRIVER_NAMES[*chosen]);
   } else if (plain) {
     return FAIL("%.100s fits only --conv, and %.100s only --deconv; %s", plain, transposed, ask);
+  } else if (e->leaning) {
+    return FAIL("the sizes of %.100s suggest --deconv, but do not prove it; %s", e->leaning, ask);
   } else if (e->speaks_of_deconv) {
     return FAIL("a name or a comment suggests --deconv, but the sizes fit --conv as well; %s", ask);
   } else {

@@ -303,3 +303,19 @@ driver driver_by_sizes(const char *text) {
   if (plain == A_LAYER && transposed != A_LAYER) return CONVOLUTION;
   return plain == NOT_A_LAYER && transposed == A_LAYER ? DECONVOLUTION : NO_DRIVER;
 }
+
+bool leans_to_deconv(const char *text) {
+  layer plain = {0}, transposed = {0};
+  const descriptor_status status = read_descriptor(CONVOLUTION, text, &plain);
+  const bool is_possible = read_descriptor(DECONVOLUTION, text, &transposed) == A_LAYER;
+  free(plain.name);
+  free(transposed.name);
+  // With enough padding after it, a deconvolution has any small output, which proves nothing.
+  if (!is_possible || transposed.conv.pad_after[0] > transposed.conv.pad_before[0] + 1)
+    return false;
+  if (status != A_LAYER) return status == NOT_A_LAYER;
+  int64_t ours[3], theirs[3];
+  cvk_conv_output_size(&plain.conv, ours);
+  cvk_conv_output_size(&transposed.conv, theirs);
+  return ours[0] == theirs[0] && ours[0] > plain.conv.input[0];  // equal, if `oh` states it
+}

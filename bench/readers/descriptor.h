@@ -37,5 +37,8 @@ descriptor_form form_of(const char *text);
 // They fit if no padding is negative, and none is so wide that a window lies wholly in it.
 driver driver_by_sizes(const char *text);
 
+// Whether it can be a deconvolution, and as a convolution would crop its input or outgrow it.
+bool leans_to_deconv(const char *text);
+
 // Fills in the layer's shape, its count and, if the descriptor has one, its name.
 descriptor_status read_descriptor(driver kind, const char *text, layer *l);

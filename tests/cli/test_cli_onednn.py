@@ -157,6 +157,8 @@ def test_a_file_without_kernels_is_of_inner_products(convkit):
         ("shapes", f"{EITHER}nDeconv1"),
         ("shapes", f"# for --deconv\n{EITHER}"),
         ("my_deconvs", EITHER),
+        ("shapes", f"{EITHER} mb1ic4oc6ih1oh4kh4"),
+        ("shapes", f"{EITHER} mb1ic4oc6ih9oh5kh3ph3"),
         ("deconv/shapes", PLAIN),
     ],
 )
