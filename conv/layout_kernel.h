@@ -30,14 +30,15 @@ static void ISA(transpose_block)(const transposed_block *block) {
   for (int64_t j = 0; j < b.columns; j += LANES)
     for (int64_t i = 0; i < b.rows; i += LANES) {
       const int64_t rows = b.rows - i, columns = b.columns - j;
-      if (b.rows >= LANES && b.columns >= LANES)
-        ISA(move_square)
-        (&b, cvk_min(i, b.rows - LANES), cvk_min(j, b.columns - LANES), LANES, LANES, LANES, LANES);
-      else if (b.to_pitch < LANES && columns >= 2 * LANES)
+      if (b.rows >= LANES && b.columns >= LANES) {
+        const int64_t top = cvk_min(i, b.rows - LANES), left = cvk_min(j, b.columns - LANES);
+        ISA(move_square)(&b, top, left, LANES, LANES, LANES, LANES);
+      } else if (b.to_pitch < LANES && columns >= 2 * LANES) {
         ISA(move_square)(&b, i, j, rows, LANES, LANES, LANES);
-      else if (b.from_pitch < LANES && rows >= 2 * LANES)
+      } else if (b.from_pitch < LANES && rows >= 2 * LANES) {
         ISA(move_square)(&b, i, j, LANES, columns, LANES, LANES);
-      else
+      } else {
         ISA(move_square)(&b, i, j, rows, columns, columns, rows);
+      }
     }
 }

@@ -108,15 +108,19 @@ def test_the_guides_commands_build_the_examples(vendor, built):
 def test_dist_writes_two_files_and_the_same_each_time(vendor, stranger):
     stranger.run(f"{RUN} dist 'third party/convkit'")
     written = {path.name: path.read_text() for path in stranger.project.glob("third party/*/*")}
-    assert written == {
-        "convkit.c": (vendor.project / "vendor/convkit.c").read_text(),
-        "convkit.h": (ROOT / "include/convkit.h").read_text(),
-    }
+    seal, header = written.pop("convkit.h").split("\n", 1)
+    assert seal.startswith("// Written by `./run dist`. convkit-seal-1:dist:")
+    assert header == (ROOT / "include/convkit.h").read_text()
+    assert written == {"convkit.c": (vendor.project / "vendor/convkit.c").read_text()}
 
 
 @pytest.mark.parametrize(
     ("words", "status", "message"),
-    [("", 2, "one folder"), ("a b", 2, "one folder"), ("forward.c", 1, "cannot write forward.c/")],
+    [
+        ("", 2, "one folder"),
+        ("a b", 2, "one folder"),
+        ("forward.c", 2, "cannot write to forward.c"),
+    ],
 )
 def test_dist_refuses_what_is_not_one_folder(stranger, words, status, message):
     done = stranger.attempt(f"{RUN} dist {words}")
