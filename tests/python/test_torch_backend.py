@@ -57,18 +57,42 @@ def test_it_fuses_on_each_side_of_a_graph_break():
     assert fused(model) == ["ReLU", "clamp"]
 
 
+class Outer(nn.Sequential):
+    def forward(self, x):
+        return self[0](x)
+
+
 @pytest.mark.filterwarnings("ignore:.*global hooks")
 @torch.no_grad()
 def test_hooks_that_are_added_later_run():
-    model = nn.Sequential(stage()).eval()
+    model = Outer(stage()).eval()
     fast = compiled(model)
     fast(X)
-    model[0][1].register_forward_hook(lambda *args: -args[2])
-    assert_close(fast(X), model(X))
     with nn.modules.module.register_module_forward_hook(
         lambda module, _, y: y + 1 if isinstance(module, nn.Conv2d) else y
     ):
         assert_close(fast(X), model(X))
+    model[0][1].register_forward_hook(lambda *args: -args[2])
+    assert_close(fast(X), model(X))
+
+
+def assigns_data(x, w):
+    w.data *= 2
+    return torch.conv2d(x, w)
+
+
+def normalises_a_transpose(x, w):
+    return torch.batch_norm(x.mT, None, None, None, None, True, 0, 1e-5, False).mT.contiguous()
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("function", [assigns_data, normalises_a_transpose])
+def test_what_a_functional_graph_would_change_runs_as_written(function):
+    fast, ours, theirs = compiled(function), torch.ones(2, 3, 1, 1), torch.ones(2, 3, 1, 1)
+    for _ in range(2):
+        y, expected = fast(X, ours), function(X, theirs)
+        assert_close(y, expected)
+        assert y.stride() == expected.stride()
 
 
 class WithFeatures(nn.Sequential):

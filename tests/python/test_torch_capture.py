@@ -1,6 +1,7 @@
 """inference=True: a captured graph runs only while it does what the model would."""
 
 import copy
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -9,7 +10,7 @@ from torch import nn
 from torch.fx.experimental import _config as shape_config
 from torch_checks import HERE, assert_close, captures, fused, kernel_calls, pair, reloaded, stage
 
-from convkit.torch import summary
+from convkit.torch import _capture, summary
 
 X = torch.randn(2, 3, 8, 8, generator=torch.Generator().manual_seed(0))
 pytestmark = pytest.mark.usefixtures("without_gradients")
@@ -113,6 +114,18 @@ def test_a_copy_runs_with_its_own_attributes(duplicate, kind):
     assert_close(model(X), plain(X))
 
 
+class Negated(Two):
+    def forward(self, x):
+        return -super().forward(x)
+
+
+def test_a_module_that_takes_over_the_attributes_of_another_runs_its_own_forward():
+    plain, model = pair(Two())
+    heir = Negated()
+    vars(heir).update(vars(model))
+    assert_close(heir(X), -plain(X))
+
+
 class Talks(Two):
     def between(self, y):
         print("positive" if y.sum() > 0 else "zero")
@@ -136,7 +149,9 @@ def test_a_bad_input_raises_as_ever_and_does_not_end_fusion():
     assert fused(model) == [FUSED]
 
 
-def test_one_graph_serves_many_sizes_and_a_new_size_never_waits_for_another():
+def test_one_graph_serves_many_sizes_and_another_is_captured_once_a_size_repays_it(monkeypatch):
+    # By this clock the first capture takes three seconds, and each call without a graph one.
+    monkeypatch.setattr(_capture, "perf_counter", itertools.chain([-3], itertools.count()).__next__)
     plain, model = pair(Two())
 
     def run(*shape):
@@ -146,7 +161,7 @@ def test_one_graph_serves_many_sizes_and_a_new_size_never_waits_for_another():
 
     with captures() as graphs:
         assert all(run(1, 3, height, width) for height in (8, 9, 30) for width in range(8, 20))
-        assert not any(run(batch, 3, 8, 8) for batch in (2, 3, 4))
+        assert not any(run(batch, 3, 8, 8) for batch in (2, 3, 4, 3, 2, 3))
         assert len(graphs) == 1
         assert run(3, 3, 8, 8)
         assert run(7, 3, 5, 6)

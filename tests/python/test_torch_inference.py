@@ -1,5 +1,6 @@
 """inference=True: what is fused into a convolution, and what must not be."""
 
+import functools
 import random
 
 import numpy as np
@@ -172,6 +173,44 @@ def draws_with_numpy(self, x):
     return self.conv(x).relu() * np.random.rand()
 
 
+def draws_in_vain(self, x):
+    torch.rand(3)
+    return self.conv(x) + torch.rand(1)
+
+
+def shuffles(self, x):
+    order = [0, 1, 2]
+    random.shuffle(order)
+    return self.conv(x)[:, order]
+
+
+@functools.cache
+def table_of(owner):
+    return torch.rand(8)
+
+
+def reads_a_cache(self, x):
+    return self.conv(x) + table_of(self)
+
+
+def catches_an_error(self, x):
+    y = self.conv(x)
+    try:
+        return torch.linalg.cholesky(y)
+    except RuntimeError:
+        return y
+
+
+def sums_in_place(self, x):
+    return self.conv(x).contiguous(memory_format=torch.channels_last).cumsum_(1)
+
+
+def writes_to_a_reshaped_roll(self, x):
+    y = self.conv(x).contiguous(memory_format=torch.channels_last).roll(1, 2)
+    y.permute(0, 2, 3, 1).reshape(-1, 3).zero_()
+    return y + 1
+
+
 def squeezes_a_selection(self, x):
     y = self.conv(x)
     return y[y == y.max()].squeeze()
@@ -221,6 +260,12 @@ def reads_a_dict(self, x):
         logs,
         draws,
         draws_with_numpy,
+        draws_in_vain,
+        shuffles,
+        pytest.param(reads_a_cache, marks=pytest.mark.filterwarnings("ignore:.*lru_cache")),
+        catches_an_error,
+        sums_in_place,
+        writes_to_a_reshaped_roll,
         squeezes_a_selection,
         changes_its_weights,
         clamps_crosswise,
@@ -243,3 +288,33 @@ def test_awkward_code_behaves_as_before(forward):
         outcomes.append([*results, model(inputs[2]), *inputs])
     for theirs, mine in zip(*outcomes, strict=True):
         assert_close(mine, theirs)
+        assert mine.stride() == theirs.stride()
+
+
+class Doubles(Awkward):
+    def forward(self, x, other):
+        x.mul_(2)
+        return self.conv(other)
+
+
+def test_inputs_may_come_to_share_their_memory():
+    plain, model = pair(Doubles())
+    model(X.clone(), X)
+    x = X.clone()
+    assert_close(model(x, x.detach()), plain.conv(2 * X))
+
+
+class Encodes(Awkward):
+    def __init__(self):
+        super().__init__()
+        layer = nn.TransformerEncoderLayer(8, 2, 8, batch_first=True)
+        self.encoder = nn.TransformerEncoder(layer, 1)
+
+    def forward(self, x):
+        return self.encoder(self.conv(x)[:, 0], src_key_padding_mask=torch.ones(2, 8).triu(5) > 0)
+
+
+@pytest.mark.filterwarnings("ignore:.*nested tensors")
+def test_an_encoder_gives_its_padding_the_usual_values():
+    plain, model = pair(Encodes())
+    assert_close(model(X), plain(X))

@@ -8,7 +8,7 @@
     _execution     a function that runs it all
 
 A graph that needs gradients stops at the second line. Autograd then sees each operation, as it
-does without a compiler.
+does without a compiler. So does a graph that would not be faithful otherwise (_fidelity).
 """
 
 import copy
@@ -19,7 +19,7 @@ from typing import Any
 import torch
 from torch import Tensor, fx
 
-from convkit.torch import _functions
+from convkit.torch import _fidelity, _functions
 from convkit.torch._execution import executable
 from convkit.torch._fusion import fuse
 from convkit.torch._interpolation import interpolate
@@ -41,25 +41,61 @@ _OUR_CONVOLUTIONS = {
 
 def backend(module: fx.GraphModule, inputs: Sequence[Any]) -> Function:
     """pyproject.toml names this function."""
-    from torch._dynamo.backends.common import aot_autograd
-    from torch._dynamo.backends.debugging import boxed_nop
+    as_written = _as_written(module)
+    try:
+        best = _fused(module, inputs, as_written)
+    except _fidelity.UnfaithfulError:
+        return as_written
 
+    def run(*args: Any) -> Any:
+        nonlocal best
+        try:
+            return best(*args)
+        except _fidelity.UnfaithfulError:  # from its first run, which has changed nothing
+            best = as_written
+        return best(*args)
+
+    return run
+
+
+def fusing_backend(module: fx.GraphModule, inputs: Sequence[Any]) -> Function:
+    """Raises UnfaithfulError, for a caller that can capture the model's parts instead."""
+    _fidelity.check_python()
+    return _fused(module, inputs, _as_written(module))
+
+
+def _as_written(module: fx.GraphModule) -> Function:
     _guard_hooks(_FORWARD_HOOKS + _BACKWARD_HOOKS * torch.is_grad_enabled())
     _substitute(module, _OUR_CONVOLUTIONS)
-    as_written = fx.GraphModule(module, copy.deepcopy(module.graph)).forward
+    return fx.GraphModule(module, copy.deepcopy(module.graph)).forward
+
+
+def _fused(module: fx.GraphModule, inputs: Sequence[Any], as_written: Function) -> Function:
+    from torch._dynamo.backends.debugging import boxed_nop
+    from torch._functorch.aot_autograd import aot_module_simplified
+    from torch._inductor import config
+
     values = [node.meta.get("example_value") for node in module.graph.nodes if node.all_input_nodes]
     if any(isinstance(value, Tensor) and value.grad_fn is not None for value in values):
         return as_written
-
+    _fidelity.check_assignments(module.graph)
     _substitute(module, {torch.nn.functional.interpolate: interpolate})
-    fused = aot_autograd(fw_compiler=boxed_nop, inference_compiler=_compile)(module, inputs)
-    return lambda *args: (fused if nothing_intercepts() else as_written)(*args)
 
+    def rewrite(functional: fx.GraphModule, _: Sequence[Any]) -> Function:
+        _fidelity.check_outputs(module.graph, functional.graph)
+        fuse(functional.graph)
+        keep_channels_last(functional.graph)
+        return executable(functional)
 
-def _compile(module: fx.GraphModule, _: Sequence[Any]) -> Function:
-    fuse(module.graph)
-    keep_channels_last(module.graph)
-    return executable(module)
+    with config.patch(fallback_random=True):  # which keeps a draw whose result is not used
+        fused = aot_module_simplified(module, inputs, boxed_nop, inference_compiler=rewrite)
+    writes = torch._guards.TracingContext.get().fw_metadata.num_mutated_inp_runtime_indices
+
+    def run(*args: Any) -> Any:
+        is_safe = nothing_intercepts() and not (writes and _fidelity.share_memory(args))
+        return (fused if is_safe else as_written)(*args)
+
+    return run
 
 
 def _substitute(module: fx.GraphModule, targets: dict[Any, Function]) -> None:
@@ -69,12 +105,11 @@ def _substitute(module: fx.GraphModule, targets: dict[Any, Function]) -> None:
 
 
 def _guard_hooks(kinds: tuple[str, ...]) -> None:
-    """Dynamo notes each module that has no hooks, but by default never checks that again."""
+    """Dynamo notes where hooks could be, global ones too, but by default never counts them."""
     from torch._dynamo.guards import GuardBuilder, install_guard
 
     for guard in list(torch._guards.TracingContext.get().guards_context.dynamo_guards):
-        is_unchecked = guard.create_fn is GuardBuilder.EMPTY_NN_MODULE_HOOKS_DICT
-        if is_unchecked and guard.name.endswith(kinds):
+        if guard.name.endswith(kinds):
             install_guard(guard.originating_source.make_guard(GuardBuilder.SEQUENCE_LENGTH))
 
 

@@ -6,9 +6,12 @@ written. Its children then do the same. So a hook or a graph break costs only th
 modules that enclose it, and what Dynamo cannot follow is run by Python alone.
 """
 
+import math
+import sys
 import threading
 import weakref
 from collections.abc import Callable
+from time import perf_counter
 from types import FunctionType
 from typing import Any
 
@@ -18,14 +21,16 @@ from torch._C._dynamo.eval_frame import _debug_get_cache_entry_list, reset_code
 from torch.fx._symbolic_trace import is_fx_symbolic_tracing
 from torch.utils import _pytree as pytree
 
-from convkit.torch._backend import backend
+from convkit.torch._backend import fusing_backend
 from convkit.torch._serving import is_plain, nothing_intercepts
+
+Sizes = tuple[torch.Size, ...]  # of the tensors in a call
 
 _CALL = "_compiled_call_impl"  # which Module.__call__ prefers, and copies and pickles leave out
 _KEPT = "_convkit_capture"  # the same object, under a name that they keep
 
 _MOST_GRAPHS = 8  # for one module, as under torch.compile
-_MOST_SIZES = 32  # that may miss, each only once, before they are worth a graph
+_MOST_SIZES = 256  # whose time without a graph is on record
 # On one size, after which it is taken as fixed. A plain network has about ten. One that computes
 # its padding has so many that capturing it with symbols would take minutes.
 _MOST_GUARDS = 24
@@ -60,7 +65,8 @@ class Capture:
         self.ran_graph = False  # in the last call
         self.obstacle: str | None = None  # why not, for the summary
         self._failure: str | None = None
-        self._sizes: set[tuple[torch.Size, ...]] = set()  # of the calls that found no graph
+        self._price = 0.0  # of the dearest graph, in seconds
+        self._unfused: dict[Sizes, float] = {}  # the seconds that each size has run without one
         # Dynamo keeps graphs with a function's code, and limits their number. With code of its
         # own, a module takes none from other modules, and its graphs go when it does.
         self._forward = FunctionType(_forward.__code__.replace(), dict(globals()))
@@ -75,13 +81,24 @@ class Capture:
         module = self.module
         if torch.compiler.is_compiling() or is_fx_symbolic_tracing():
             return module._call_impl(*args, **kwargs)
+        # A module that was given another's __dict__ has that one's Capture too.
+        caller = sys._getframe(1).f_locals.get("self")
+        if caller is not module and isinstance(caller, nn.Module):
+            return caller._call_impl(*args, **kwargs)
         self.ran_graph, self.obstacle = False, None
         if module.training or in_a_hurry() or not nothing_intercepts():
             return module._call_impl(*args, **kwargs)
-        result = _MISSED if _has_hooks(module) else self._replay(module, args, kwargs)
-        if result is _MISSED:
-            return self._call_without_graph(args, kwargs)
-        self.ran_graph = True
+        try:
+            result = _MISSED if _has_hooks(module) else self._replay(module, args, kwargs)
+        except Exception as error:
+            failure = _explained(error)
+        else:
+            if result is _MISSED:
+                return self._call_without_graph(args, kwargs)
+            self.ran_graph = True
+            return result
+        result = self._call_after(failure, args, kwargs)
+        self._replay = lambda *_: _MISSED
         return result
 
     def _call_without_graph(self, args: Any, kwargs: Any) -> Any:
@@ -89,24 +106,40 @@ class Capture:
         if obstacle := self._failure or self._find_obstacle(tensors):
             self.obstacle = obstacle
             return self.module._call_impl(*args, **kwargs)
-        with _capturing:
-            is_worth_it = self._is_worth_a_graph(tuple(tensor.shape for tensor in tensors))
-            result, failure = self._capture(args, kwargs) if is_worth_it else (None, None)
-        if not is_worth_it:
-            return self._call_in_a_hurry(args, kwargs)
-        if failure:
-            result = self.module._call_impl(*args, **kwargs)
-            self._failure = failure  # as that did not raise, the arguments were not at fault
-        self.ran_graph, self.obstacle = not failure, failure
+        # Capturing takes seconds. A graph serves most sizes, but not both a batch of one and a
+        # larger one, say. A size gets its own once it has run for that long without, so that
+        # waiting at most doubles its time.
+        sizes = tuple(tensor.shape for tensor in tensors)
+        if self._unfused.get(sizes, 0) < self._price:
+            return self._call_in_a_hurry(sizes, args, kwargs)
+        try:
+            result = self._capture(sizes, args, kwargs)
+        except Exception as error:
+            failure = _explained(error)
+        else:
+            if result is not _MISSED:
+                self.ran_graph = True
+                return result
+            failure = "TorchDynamo is turned off"
+        return self._call_after(failure, args, kwargs)
+
+    def _call_after(self, failure: str, args: Any, kwargs: Any) -> Any:
+        """A graph changes nothing before its end, so the call can start again. Then an error is
+        PyTorch's own, and forward() may catch it."""
+        result = self.module._call_impl(*args, **kwargs)
+        self.obstacle = self._failure = failure  # as that did not raise, the graph was at fault
         return result
 
-    def _call_in_a_hurry(self, args: Any, kwargs: Any) -> Any:
-        self.obstacle = "no graph fitted a new size; one is captured if that size comes again"
-        _thread.in_a_hurry = True
+    def _call_in_a_hurry(self, sizes: Sizes, args: Any, kwargs: Any) -> Any:
+        self.obstacle = "no graph fitted a new size; one is captured once that size repays it"
+        if len(self._unfused) >= _MOST_SIZES:
+            self._unfused.clear()
+        start, _thread.in_a_hurry = perf_counter(), True
         try:
             return self.module._call_impl(*args, **kwargs)
         finally:
             _thread.in_a_hurry = False
+            self._unfused[sizes] = self._unfused.get(sizes, 0) + perf_counter() - start
 
     def _find_obstacle(self, tensors: list[Tensor]) -> str | None:
         if torch.is_grad_enabled() and any(
@@ -115,6 +148,8 @@ class Capture:
             return "it needed gradients; call it under torch.no_grad()"
         if any(map(_has_hooks, self.module.modules())):
             return "it, or a module in it, has a hook"
+        if any(getattr(m, "use_nested_tensor", False) for m in self.module.modules()):
+            return "in a graph, its TransformerEncoder would give other values for padding"
         if not any(map(is_plain, self.module.parameters())):
             return "no parameter of it is a float32 tensor on the CPU"
         if any(type(tensor) not in (Tensor, nn.Parameter) for tensor in tensors):
@@ -123,26 +158,13 @@ class Capture:
             return f"it has changed, or been called in other ways, over {_MOST_GRAPHS} times"
         return None
 
-    def _is_worth_a_graph(self, sizes: tuple[torch.Size, ...]) -> bool:
-        """Capturing takes seconds. A graph serves most sizes, but not both a batch of one and a
-        larger one, say. A call with a size that may never come again should not wait."""
-        if len(self._sizes) >= _MOST_SIZES:
-            self._sizes = {sizes}
-        is_new = sizes not in self._sizes
-        self._sizes.add(sizes)
-        return not is_new or not self._graphs()
-
-    def _capture(self, args: Any, kwargs: Any) -> tuple[Any, str | None]:
-        """The new graph's result; or else why there is no graph, and then nothing has run."""
-        before = self._graphs()
-        try:
+    def _capture(self, sizes: Sizes, args: Any, kwargs: Any) -> Any:
+        with _capturing:
+            start = perf_counter()
             result = _compiled(self._forward)(self.module, args, kwargs)
-        except Exception as error:
-            if self._graphs() > before:  # it was raised by the graph
-                raise
-            reason = str(error).strip().partition("\n")[0]
-            return None, f"TorchDynamo cannot capture it whole ({reason})"
-        return result, "TorchDynamo is turned off" if result is _MISSED else None
+            self._price = max(self._price, perf_counter() - start)
+            self._unfused[sizes] = math.inf
+        return result
 
     def _graphs(self) -> int:
         return len(_debug_get_cache_entry_list(self._forward.__code__))
@@ -152,7 +174,7 @@ def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """With a symbol for each size of the inputs, and all else taken as it is."""
     from torch.fx.experimental import _config as shapes
 
-    compiler = torch._dynamo.optimize(backend, error_on_graph_break=True, dynamic=True)
+    compiler = torch._dynamo.optimize(fusing_backend, error_on_graph_break=True, dynamic=True)
     exactly = torch._dynamo.config.patch(
         specialize_float=True,
         trace_numpy=False,  # its stand-in for NumPy draws other random numbers
@@ -168,6 +190,11 @@ def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     )
     compiled: Callable[..., Any] = exactly(symbols(compiler(function)))
     return compiled
+
+
+def _explained(error: Exception) -> str:
+    reason = str(getattr(error, "inner_exception", error)).strip().partition("\n")[0]
+    return f"TorchDynamo cannot capture it whole ({reason})"
 
 
 def _has_hooks(module: nn.Module) -> bool:

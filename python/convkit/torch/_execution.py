@@ -11,6 +11,7 @@ from torch import Tensor, fx
 from convkit._library import FORWARD
 from convkit.torch import _kernels
 from convkit.torch._changes import Stamper
+from convkit.torch._fidelity import CheckedRun
 from convkit.torch._packed import PackedConv
 from convkit.torch._steps import Convolution, Reorder, Step, step_of
 
@@ -37,8 +38,16 @@ def executable(module: fx.GraphModule) -> Callable[[list[Any]], Any]:
             setattr(module, node.target, _function_for(step))
         elif node.target in _IN_PLACE and _is_spare(node.args[0]):
             node.target = _IN_PLACE[node.target]
-    forward, stamper = fx.GraphModule(module, graph).forward, Stamper()
+    module, stamper = fx.GraphModule(module, graph), Stamper()
     is_stored = [node in stored for node in inputs]
+
+    def first_run(*values: Any) -> Any:
+        nonlocal forward
+        results = CheckedRun(module).run(*values, enable_io_processing=False)
+        forward = module.forward
+        return results
+
+    forward: Callable[..., Any] = first_run
 
     def run(values: list[Any]) -> Any:
         # All at once, while Dynamo's guards have them in the cache. Those check their shapes.

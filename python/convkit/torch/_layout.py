@@ -43,7 +43,6 @@ def keep_channels_last(graph: fx.Graph) -> None:
         if _is_indifferent(node, indifferent):
             indifferent.add(node)
 
-    turned: set[fx.Node] = set()  # whose layout may differ from PyTorch's
     for node in list(graph.nodes):
         step, order = step_of(node), _order(node.meta.get("val"))
         if isinstance(step, Convolution):
@@ -51,9 +50,9 @@ def keep_channels_last(graph: fx.Graph) -> None:
             node.meta["step"] = step._replace(channels_last=last)
             if not last or order in (None, _channels_last_order(node)):
                 continue
-        elif node not in indifferent or turned.isdisjoint(node.all_input_nodes):
+        elif node not in indifferent or not any(n.meta.get("turned") for n in node.all_input_nodes):
             continue
-        turned.add(node)
+        node.meta["turned"] = True  # its layout may differ from PyTorch's
         particular = [user for user in node.users if user not in indifferent]
         if particular and order is not None:
             restored = add_step(node, Reorder(order), (node,))
@@ -84,7 +83,7 @@ def _puts_channels_last(step: fx.Node, indifferent: set[fx.Node]) -> bool:
     result = step.meta["val"]
     order = _order(result)
     if order is None:  # its size depends on the data, and PyTorch's layout must do
-        return bool(_examples(result.stride())[1] == 1)
+        return bool(examples(result.stride())[1] == 1)
     return order != tuple(range(result.dim())) or not indifferent.isdisjoint(step.users)
 
 
@@ -96,7 +95,7 @@ def _order(value: Any) -> tuple[int, ...] | None:
     """The axes of a dense tensor, from the outermost; None for anything else."""
     if not isinstance(value, Tensor) or value.layout is not torch.strided:
         return None
-    shape, strides = _examples(value.shape), _examples(value.stride())
+    shape, strides = examples(value.shape), examples(value.stride())
     if None in shape + strides:
         return None
     order = sorted(range(len(shape)), key=lambda axis: (-strides[axis], shape[axis] == 1))
@@ -104,6 +103,6 @@ def _order(value: Any) -> tuple[int, ...] | None:
     return tuple(order) if list(dense.stride()) == strides else None
 
 
-def _examples(sizes: Any) -> list[Any]:
+def examples(sizes: Any) -> list[Any]:
     """A symbol's value in the call that is being captured; None if it depends on the data."""
     return [size.node.hint if isinstance(size, torch.SymInt) else size for size in sizes]

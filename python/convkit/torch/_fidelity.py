@@ -1,0 +1,78 @@
+"""Noticing where a captured graph would not do quite what PyTorch does.
+
+TorchDynamo takes a few liberties with Python. And the functional graph rests on the strides that
+it has on record, which decide whether reshape() copies, but which are only predicted.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, fx
+
+from convkit.torch._layout import examples
+from convkit.torch._strides import lies_as
+
+
+class UnfaithfulError(Exception):
+    """Says what the model does that a graph would do otherwise."""
+
+
+def check_python() -> None:
+    """Of the code that Dynamo has just followed."""
+    from torch._dynamo.symbolic_convert import InstructionTranslator
+    from torch._dynamo.variables.misc import RandomVariable
+
+    output = InstructionTranslator.current_tx().output
+    if any(isinstance(v, RandomVariable) for v in output.side_effects.id_to_variable.values()):
+        raise UnfaithfulError("a graph would repeat its draws from Python's random")
+    if any(".__wrapped__" in g.name and "__import_torch" not in g.name for g in output.guards):
+        raise UnfaithfulError("a graph would go round a functools cache")
+
+
+def check_assignments(graph: fx.Graph) -> None:
+    names = {getattr(node.target, "__name__", None) for node in graph.nodes}
+    if names & {"set_", "shallow_copy_data_"}:
+        raise UnfaithfulError("it assigns to a tensor's .data")
+
+
+def check_outputs(written: fx.Graph, functional: fx.Graph) -> None:
+    """cumsum_() keeps its operand's layout, for one, and cumsum() does not. The functional graph's
+    first outputs are the new values of the inputs that the model writes to."""
+    theirs, ours = (g.output_node().args[0][::-1] for g in (written, functional))  # type: ignore[index]
+    for a, b in zip(theirs, ours, strict=False):
+        if isinstance(a, fx.Node) and isinstance(b, fx.Node):
+            _check_strides(a, a.meta.get("example_value"), b.meta.get("val"))
+
+
+class CheckedRun(fx.Interpreter):
+    """Compares each result's strides with those on record. On a transposed input, batch norm's
+    are predicted wrongly, as are roll's with the channels last."""
+
+    def __init__(self, module: fx.GraphModule) -> None:
+        super().__init__(module)
+        self.extra_traceback = False
+
+    def run_node(self, n: fx.Node) -> Any:
+        result = super().run_node(n)
+        if n.op == "call_function" and not n.meta.get("turned"):
+            _check_strides(n, result, n.meta.get("val"))
+        return result
+
+
+def _check_strides(node: fx.Node, a: Any, b: Any) -> None:
+    if not all(isinstance(t, Tensor) and t.layout is torch.strided for t in (a, b)):
+        return
+    shape, ours, theirs = examples(b.shape), examples(a.stride()), examples(b.stride())
+    if not {0, None} & {*shape} and None not in ours + theirs and not lies_as(shape, ours, theirs):
+        raise UnfaithfulError(f"a graph would give `{node.name}` another layout")
+
+
+def share_memory(values: Sequence[Any]) -> bool:
+    """If so, a write to one input shows in another, which a functional graph would miss."""
+    storages = [
+        value.untyped_storage()
+        for value in values
+        if isinstance(value, Tensor) and value.layout is torch.strided
+    ]
+    return len(set(storages)) < len(storages)
