@@ -69,6 +69,7 @@ CHANGES = {
     "one weight through .data": lambda m: m[0].weight.data[1, 2, 0].add_(1),
     "new data": lambda m: setattr(m[0].weight, "data", m[0].weight * 2),
     "another view of the data": lambda m: setattr(m[0].weight, "data", m[0].weight.mT),
+    "swap_tensors": lambda m: torch.utils.swap_tensors(m[0].weight, nn.Parameter(-m[0].weight)),
     "a new parameter": lambda m: setattr(m[0], "weight", nn.Parameter(-m[0].weight)),
     "new statistics": lambda m: (m[1].train()(torch.ones(2, 4, 2, 2)), m.eval()),
     "a fused optimiser": take_a_fused_step,
@@ -127,6 +128,23 @@ def test_weights_are_compared_only_while_something_shares_them():
     assert len(packed) == 1
     assert not summary(model).notes
     assert summary(model).kept_bytes == sharing - weights
+
+
+@pytest.mark.parametrize(
+    ("make_alias", "is_compared"),
+    [(torch.Tensor.detach, False), (torch.Tensor.numpy, True), (torch.from_dlpack, True)],
+)
+def test_an_alias_from_before_the_capture_is_compared_only_if_it_could_write_unseen(
+    make_alias, is_compared
+):
+    plain, model = pair(stage())
+    state = model.state_dict()
+    alias = make_alias(state["0.weight"])
+    model(X), model(X)
+    assert bool(summary(model).notes) == is_compared
+    alias[1] += 1
+    plain[0].weight[1] += 1
+    assert_close(model(X), plain(X))
 
 
 def test_weights_are_packed_once_for_all_sizes_and_graphs():

@@ -67,7 +67,10 @@ def fusing_backend(module: fx.GraphModule, inputs: Sequence[Any]) -> Function:
 def _as_written(module: fx.GraphModule) -> Function:
     _guard_hooks(_FORWARD_HOOKS + _BACKWARD_HOOKS * torch.is_grad_enabled())
     _substitute(module, _OUR_CONVOLUTIONS)
-    return fx.GraphModule(module, copy.deepcopy(module.graph)).forward
+    graph = copy.deepcopy(module.graph)
+    for node in graph.nodes:
+        node.meta.clear()  # it has weak references to the weights, which block swap_tensors
+    return fx.GraphModule(module, graph).forward
 
 
 def _fused(module: fx.GraphModule, inputs: Sequence[Any], as_written: Function) -> Function:
@@ -88,8 +91,9 @@ def _fused(module: fx.GraphModule, inputs: Sequence[Any], as_written: Function) 
         return executable(functional)
 
     with config.patch(fallback_random=True):  # which keeps a draw whose result is not used
-        fused = aot_module_simplified(module, inputs, boxed_nop, inference_compiler=rewrite)
-    writes = torch._guards.TracingContext.get().fw_metadata.num_mutated_inp_runtime_indices
+        fused = aot_module_simplified(module, inputs, boxed_nop, inference_compiler=rewrite)  # type: ignore[arg-type]
+    metadata: Any = torch._guards.TracingContext.get().fw_metadata
+    writes = metadata.num_mutated_inp_runtime_indices
 
     def run(*args: Any) -> Any:
         is_safe = nothing_intercepts() and not (writes and _fidelity.share_memory(args))
@@ -116,3 +120,5 @@ def _guard_hooks(kinds: tuple[str, ...]) -> None:
 # PyTorch finds an installed convkit by itself, and refuses a name that is registered twice.
 if not entry_points(group="torch_dynamo_backends", name="convkit"):
     torch._dynamo.register_backend(backend, name="convkit")
+# Only for a registered back end does Dynamo drop its own weak references to the weights.
+torch._dynamo.register_backend(fusing_backend, name="_convkit_whole", tags=("debug",))

@@ -84,7 +84,7 @@ class Capture:
         # A module that was given another's __dict__ has that one's Capture too.
         caller = sys._getframe(1).f_locals.get("self")
         if caller is not module and isinstance(caller, nn.Module):
-            return caller._call_impl(*args, **kwargs)
+            return caller._call_impl(*args, **kwargs)  # type: ignore[no-untyped-call]
         self.ran_graph, self.obstacle = False, None
         if module.training or in_a_hurry() or not nothing_intercepts():
             return module._call_impl(*args, **kwargs)

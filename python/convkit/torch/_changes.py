@@ -5,12 +5,14 @@ PyTorch can mark a storage as copy-on-write, and takes the mark off as soon as a
 pointer to write through. While the mark holds, nothing has changed.
 
 That is unless someone had a pointer already: a NumPy array, a DLPack capsule, or an operation in
-another thread. Each of them holds the storage, so we mark only one that nothing else holds. Shared
+another thread. Each of them holds the storage, so we mark only one whose holders we know. Shared
 and borrowed memory cannot be marked at all. Without a mark we keep a copy, and compare the bytes.
 """
 
 import ctypes
+import gc
 import threading
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -42,19 +44,22 @@ class _Storage:
         self.lock, self.markable = threading.Lock(), True
 
     def check(self, tensor: Tensor, make: Callable[[], Any]) -> Record:
-        if not _is_marked(tensor):
-            self.records = {k: r for k, r in self.records.items() if r.copy is not None}
+        is_marked = self.mark(tensor, holders=1)
         record = self.records.get(_place(tensor))
         if record is None or (record.copy is not None and _differs(record.copy, tensor)):
             record = self.records[_place(tensor)] = Record(make())
-        if self._mark(tensor):
+        if is_marked:
             record.copy = None
         elif record.copy is None:
             record.copy = contents(tensor)
         return record
 
-    def _mark(self, tensor: Tensor) -> bool:
-        if self.markable and not _is_marked(tensor) and _is_only_holder(tensor):
+    def mark(self, tensor: Tensor, holders: int) -> bool:
+        """If just so many tensors hold the storage, of which none has given out a pointer."""
+        if _is_marked(tensor):
+            return True
+        self.records = {k: r for k, r in self.records.items() if r.copy is not None}
+        if self.markable and _has_holders(tensor, holders):
             _markings[0] = object()
             try:
                 tensor.detach()._lazy_clone()  # the mark outlives the clone
@@ -75,6 +80,25 @@ def memo_of(tensor: Tensor, make: Callable[[], Memo]) -> Memo:
             record = storage.check(tensor, make)
     memo: Memo = record.memo
     return memo
+
+
+def mark_despite_aliases(tensors: Sequence[Tensor]) -> None:
+    """Another tensor on the same storage, as in a state_dict, takes the mark off when it writes.
+    But finding those takes a walk over all of Python's objects, too slow for every call."""
+    # NumPy leaves a storage that it has seen unable to resize, and DLPack adds to a use count.
+    shared = [t for t in tensors if not _is_marked(t) and t.untyped_storage().resizable()]
+    if not shared:
+        return
+    kinds = Tensor, torch.nn.Parameter
+    holders = Counter(
+        t.untyped_storage()
+        for t in gc.get_referrers(*kinds)
+        if type(t) in kinds and torch._C._has_storage(t) and t._use_count() == 1
+    )
+    for tensor in shared:
+        storage = _storages.setdefault(tensor.untyped_storage(), _Storage())
+        with storage.lock:
+            storage.mark(tensor, holders[tensor.untyped_storage()])
 
 
 class Stamper:
@@ -121,6 +145,6 @@ def _differs(copy: bytes, tensor: Tensor) -> bool:
     return bool(_memcmp(copy, address_of(tensor), len(copy)))
 
 
-def _is_only_holder(tensor: Tensor) -> bool:
+def _has_holders(tensor: Tensor, count: int) -> bool:
     storage = tensor.untyped_storage()  # this object counts as a holder too
-    return tensor._use_count() == 1 and torch._C._storage_Use_Count(storage._cdata) == 2
+    return tensor._use_count() == 1 and torch._C._storage_Use_Count(storage._cdata) == count + 1

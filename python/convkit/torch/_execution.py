@@ -10,7 +10,7 @@ from torch import Tensor, fx
 
 from convkit._library import FORWARD
 from convkit.torch import _kernels
-from convkit.torch._changes import Stamper
+from convkit.torch._changes import Stamper, mark_despite_aliases
 from convkit.torch._fidelity import CheckedRun
 from convkit.torch._packed import PackedConv
 from convkit.torch._steps import Convolution, Reorder, Step, step_of
@@ -40,19 +40,19 @@ def executable(module: fx.GraphModule) -> Callable[[list[Any]], Any]:
             node.target = _IN_PLACE[node.target]
     module, stamper = fx.GraphModule(module, graph), Stamper()
     is_stored = [node in stored for node in inputs]
-
-    def first_run(*values: Any) -> Any:
-        nonlocal forward
-        results = CheckedRun(module).run(*values, enable_io_processing=False)
-        forward = module.forward
-        return results
-
-    forward: Callable[..., Any] = first_run
+    has_run = False
 
     def run(values: list[Any]) -> Any:
+        nonlocal has_run
         # All at once, while Dynamo's guards have them in the cache. Those check their shapes.
         tensors = list(itertools.compress(values, is_stored))
-        return forward(stamper.stamp(tensors, torch.get_num_threads()), *values)
+        stamp = stamper.stamp(tensors, torch.get_num_threads())
+        if has_run:
+            return module.forward(stamp, *values)
+        results = CheckedRun(module).run(stamp, *values, enable_io_processing=False)
+        mark_despite_aliases(tensors)
+        has_run = True
+        return results
 
     run._boxed_call = True  # type: ignore[attr-defined]
     return run

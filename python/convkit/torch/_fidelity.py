@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, fx
+from torch.utils import _pytree as pytree
 
 from convkit.torch._layout import examples
 from convkit.torch._strides import lies_as
@@ -39,8 +40,8 @@ def check_assignments(graph: fx.Graph) -> None:
 def check_outputs(written: fx.Graph, functional: fx.Graph) -> None:
     """cumsum_() keeps its operand's layout, for one, and cumsum() does not. The functional graph's
     first outputs are the new values of the inputs that the model writes to."""
-    theirs, ours = (g.output_node().args[0][::-1] for g in (written, functional))  # type: ignore[index]
-    for a, b in zip(theirs, ours, strict=False):
+    theirs, ours = (pytree.tree_leaves(g.output_node().args) for g in (written, functional))
+    for a, b in zip(reversed(theirs), reversed(ours), strict=False):
         if isinstance(a, fx.Node) and isinstance(b, fx.Node):
             _check_strides(a, a.meta.get("example_value"), b.meta.get("val"))
 
