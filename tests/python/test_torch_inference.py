@@ -196,8 +196,8 @@ def reads_a_cache(self, x):
 def catches_an_error(self, x):
     y = self.conv(x)
     try:
-        return torch.linalg.cholesky(y)
-    except RuntimeError:
+        return y[torch.tensor([len(y)])]
+    except IndexError:
         return y
 
 

@@ -86,6 +86,8 @@ CHANGES = {
 @pytest.mark.filterwarnings("ignore:.*fork")
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_change_is_seen_by_the_next_call(change):
+    if change == "swap_tensors" and torch.__version__ < "2.11":
+        pytest.skip("this TorchDynamo keeps weak references to the weights")
     plain, model = pair(stage())
     before, _ = model(X), model(X)
     for each in (plain, model):
