@@ -29,7 +29,8 @@ void cvk_start_gradient_guard(cvk_gradient_guard *g, const cvk_task *task, const
       cvk_min(t->terms, cvk_length(share->term_blocks) * task->schedule->block_terms);
   const double elements = (double)(g->dy_probe.channels * terms * t->piece_taps);
   const double error = task->schedule->promised_error / (margin * cvk_plane_error(tiles, tiles));
-  g->allowance = error * error / elements;
+  // A tap that meets only padding should get exactly zero.
+  g->allowance = cvk_uses_every_tap(t) ? error * error / elements : 0;
 }
 
 // Neighbouring blocks of terms are measured in one go. Moves *block past those that it returns.

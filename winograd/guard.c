@@ -1,17 +1,6 @@
 // The guard of y and dx; winograd/guard.h has the idea.
 #include "winograd/guard.h"
 
-// On an image smaller than the kernel, a filter may be zero at all the taps that meet the image.
-static bool uses_every_tap(const cvk_tiling *t) {
-  for (int d = 0; d < t->size.dimensions; d++) {
-    const cvk_axis *axis = &t->shape->axes[t->axes[d]];
-    for (int64_t tap = 0; tap < axis->kernel; tap++)
-      if (!cvk_length(cvk_inside(cvk_reads(axis, 0, tap), axis->stride, axis->output, axis->input)))
-        return false;
-  }
-  return true;
-}
-
 void cvk_start_guard(cvk_forward_guard *g, const cvk_task *task, const cvk_tile_list *list,
                      const float *profile) {
   const cvk_tiling *t = list->tiling;
@@ -20,7 +9,7 @@ void cvk_start_guard(cvk_forward_guard *g, const cvk_task *task, const cvk_tile_
                            .x = task->source + list->group * t->shape->in_channels,
                            .profile = profile,
                            .measure = cvk_measurer_for(task->isa)->all,
-                           .uses_every_tap = uses_every_tap(t),
+                           .uses_every_tap = cvk_uses_every_tap(t),
                            .probe = cvk_probe_of_x(t, errors)};
   g->probe.weights = cvk_profile_of_terms(t, profile, 0, 0);
   // The larger the image, the less a few of its pixels count in a channel's error.
@@ -60,6 +49,7 @@ uint64_t cvk_unsafe_outputs(cvk_forward_guard *g, const cvk_point *tile) {
   const cvk_tiling *t = g->tiling;
   cvk_patch_probe *probe = &g->probe;
   cvk_tile_measures *m = &g->measures;
+  // On a tiny image, a filter might be zero at all the taps that meet it.
   if (!g->uses_every_tap) return UINT64_MAX;
   const int rows = cvk_outputs_along(t, tile, 1), columns = cvk_outputs_along(t, tile, 0);
   const bool at_the_edge = hugs_the_edge(t, tile, 0, columns) || hugs_the_edge(t, tile, 1, rows);

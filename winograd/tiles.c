@@ -123,6 +123,16 @@ bool cvk_tap_of_piece(const cvk_tiling *t, const cvk_point *outer_tap, int index
   return cvk_box_holds(&kernel, tap);
 }
 
+bool cvk_uses_every_tap(const cvk_tiling *t) {
+  for (int d = 0; d < t->size.dimensions; d++) {
+    const cvk_axis *axis = &t->shape->axes[t->axes[d]];
+    for (int64_t tap = 0; tap < axis->kernel; tap++)
+      if (!cvk_length(cvk_inside(cvk_reads(axis, 0, tap), axis->stride, axis->output, axis->input)))
+        return false;
+  }
+  return true;
+}
+
 double cvk_tiles_filled(const cvk_tiling *t) {
   const int outputs = t->size.dimensions == 2 ? t->outputs * t->outputs : t->outputs;
   return (double)cvk_out_pixels(t->shape) / ((double)t->count * outputs);

@@ -110,5 +110,8 @@ static inline int64_t cvk_plane_stride(int64_t floats) {
   return (cvk_ceil_div(floats, CVK_LINE_FLOATS) | 1) * CVK_LINE_FLOATS;
 }
 
+// Whether each tap along the tiled axes reads real input for some output.
+bool cvk_uses_every_tap(const cvk_tiling *tiling);
+
 // The share of the tiles' outputs that exist. The others hang over the border.
 double cvk_tiles_filled(const cvk_tiling *tiling);
