@@ -97,6 +97,14 @@ def test_a_change_is_seen_by_the_next_call(change):
     assert fused(model) == ["batch norm, ReLU"]
 
 
+def test_a_change_is_seen_though_freezing_is_on_for_other_models():
+    from torch._inductor import config
+
+    with config.patch(freezing=True):
+        test_a_change_is_seen_by_the_next_call("another view of the data")
+        assert config.freezing
+
+
 @pytest.mark.parametrize("make", [stage, lambda: nn.Conv2d(3, 4, 3)], ids=["graph", "layer"])
 @torch.inference_mode()
 def test_a_write_to_an_inference_tensor_is_seen(make):

@@ -172,6 +172,7 @@ class Capture:
 
 def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """With a symbol for each size of the inputs, and all else taken as it is."""
+    from torch._inductor import config as inductor
     from torch.fx.experimental import _config as shapes
 
     compiler = torch._dynamo.optimize(fusing_backend, error_on_graph_break=True, dynamic=True)
@@ -188,7 +189,8 @@ def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
         use_duck_shape=False,  # a square image is not always square
         symbol_guard_limit_before_specialize=_MOST_GUARDS,
     )
-    compiled: Callable[..., Any] = exactly(symbols(compiler(function)))
+    thawed = inductor.patch(freezing=False)  # or Dynamo would take the weights for constants
+    compiled: Callable[..., Any] = exactly(symbols(thawed(compiler(function))))
     return compiled
 
 
