@@ -143,16 +143,23 @@ void cvk_direct_forward(const cvk_task *task, cvk_tile_list list, const cvk_weig
   }
 }
 
-// Packs what one tap of each pixel reads, or with no tap the pixel itself.
-static void gather_pixels(const cvk_task *task, const pixel_batch *batch, const cvk_point *tap,
-                          const float *tensor, int64_t channels, cvk_pack_target to) {
+static void gather_dy(const cvk_task *task, const pixel_batch *batch, const float *dy,
+                      int64_t channels, cvk_pack_target to) {
+  const float *rows[BATCH_PIXELS];
+  for (int64_t i = 0; i < batch->count; i++)
+    rows[i] = dy + batch->pixels[i].out * task->shape->out_pitch;
+  cvk_packer_for(task->isa)->gather(rows, batch->count, (cvk_range){0, channels}, to);
+}
+
+// Packs what one tap of each pixel reads, or zeros in the padding.
+static void gather_tap(const cvk_task *task, const pixel_batch *batch, const cvk_point *tap,
+                       const float *x, int64_t channels, cvk_pack_target to) {
   const cvk_shape *s = task->shape;
   const float *rows[BATCH_PIXELS];
   for (int64_t i = 0; i < batch->count; i++) {
     const direct_pixel *p = &batch->pixels[i];
-    rows[i] = !tap ? tensor + p->out * s->out_pitch
-              : cvk_box_holds(&p->taps, tap)
-                  ? tensor + (p->in + cvk_pixels_to_tap(s, &p->taps, tap)) * s->in_pitch
+    rows[i] = cvk_box_holds(&p->taps, tap)
+                  ? x + (p->in + cvk_pixels_to_tap(s, &p->taps, tap)) * s->in_pitch
                   : NULL;
   }
   cvk_packer_for(task->isa)->gather(rows, batch->count, (cvk_range){0, channels}, to);
@@ -160,7 +167,7 @@ static void gather_pixels(const cvk_task *task, const pixel_batch *batch, const 
 
 // For each tap, dw[k, c] is the sum over pixels of dy[pixel, k] * x[what the tap reads, c]. A tile
 // has more points than outputs, so its pixels fit the scratch that its planes would have taken.
-static void add_batch_to_dw(const cvk_task *task, const cvk_tile_list *list,
+static void add_batch_to_dw(const cvk_task *task, const cvk_tiling *tiling,
                             const pixel_batch *batch, const cvk_gradient_share *share, bool first) {
   const cvk_shape *s = task->shape;
   const cvk_schedule *schedule = task->schedule;
@@ -178,19 +185,18 @@ static void add_batch_to_dw(const cvk_task *task, const cvk_tile_list *list,
       .b = {x.data, schedule->vectors, width, x.panel_stride},
       .c_pitch = s->w_out,
   };
-  gather_pixels(task, batch, NULL, task->operand + list->group * s->out_channels + k, product.rows,
-                dy);
+  gather_dy(task, batch, task->operand + share->group * s->out_channels + k, product.rows, dy);
   for (int64_t block = share->term_blocks.begin; block < share->term_blocks.end; block++) {
-    const cvk_term_block terms = cvk_term_block_at(list->tiling, schedule->block_terms, block);
+    const cvk_term_block terms = cvk_term_block_at(tiling, schedule->block_terms, block);
     const int64_t c = terms.channels.begin;
     product.columns = cvk_length(terms.channels);
-    for (int i = 0; i < list->tiling->piece_taps; i++) {
+    for (int i = 0; i < tiling->piece_taps; i++) {
       cvk_point tap;
-      if (!cvk_tap_of_piece(list->tiling, &terms.outer_tap, i, &tap)) continue;
-      gather_pixels(task, batch, &tap, task->source + list->group * s->in_channels + c,
-                    product.columns, x);
+      if (!cvk_tap_of_piece(tiling, &terms.outer_tap, i, &tap)) continue;
+      gather_tap(task, batch, &tap, task->source + share->group * s->in_channels + c,
+                 product.columns, x);
       product.c =
-          task->result + list->group * s->w_group + k * s->w_out + cvk_tap_offset(s, &tap) + c;
+          task->result + share->group * s->w_group + k * s->w_out + cvk_tap_offset(s, &tap) + c;
       if (!first) cvk_add_to_c(&product);
       cvk_multiply_block(&product);
     }
@@ -202,5 +208,5 @@ void cvk_direct_gradient(const cvk_task *task, cvk_tile_list list, const cvk_gra
   pixel_batch batch;
   cvk_turn_to(task->watch, CVK_PRODUCTS);
   for (; take_batch(&list, &batch); first = false)
-    add_batch_to_dw(task, &list, &batch, share, first);
+    add_batch_to_dw(task, list.tiling, &batch, share, first);
 }

@@ -169,7 +169,7 @@ void cvk_winograd_gradient(const cvk_task *task) {
   cvk_tile room[CVK_MOST_TILES];
   for (int64_t tile = part.begin; tile < part.end; tile += block_tiles) {
     const cvk_range numbers = {tile, cvk_min(part.end, tile + block_tiles)};
-    block.list = cvk_list_tiles(&tiling, block.share.group, numbers, room),
+    block.list = cvk_list_tiles(&tiling, block.share.group, numbers, room);
     block.first = tile == part.begin;
     add_safe_tiles(&block);
     cvk_direct_gradient(task, block.list, &block.share, block.first && block.safe == 0);

@@ -54,7 +54,7 @@ static void measure_tile(cvk_gradient_guard *g, cvk_measure_kernel *measure,
     for (int i = 0; i < t->piece_taps && terms.outer_index != g->outer_index; i++)
       g->tap_exists[i] = cvk_tap_of_piece(t, &terms.outer_tap, i, &tap);
     g->outer_index = terms.outer_index;
-    g->x_probe.tensor = g->x + terms.channels.begin,
+    g->x_probe.tensor = g->x + terms.channels.begin;
     g->x_probe.channels = cvk_length(terms.channels);
     cvk_input_patch(t, tile, &terms.outer_tap, &g->x_probe.patch);
     measure(&g->x_probe, first, &g->x_measures);

@@ -31,8 +31,8 @@ enum { CVK_MOST_TILES = 400 };
 
 typedef struct {
   cvk_point first;  // output
-  uint64_t
-      unsafe;  // a bit for each output that exists, row by row; all, until the guard has looked
+  // A bit for each output that exists, row by row. All are set until the guard has looked.
+  uint64_t unsafe;
 } cvk_tile;
 
 // Some tiles of one group, which a task takes through the transforms together.
