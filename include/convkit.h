@@ -10,8 +10,9 @@
 // 1-D and 3-D. This is PyTorch's channels_last. Convolution means cross-correlation. All data is
 // fp32 and needs only 4-byte alignment. A buffer with no elements may be NULL.
 //
-// Accuracy. On any data, a pixel errs by at most 1e-5 of the size of its own terms, or 1e-4 under a
-// named strategy. A window of zeros gives exactly the bias, and a NaN or an infinity reaches only
+// Accuracy. A pixel errs by at most 1e-5 of the size of its own terms, or 1e-4 under a named
+// strategy, however uneven the data; only hundreds of equal terms after a far larger one can exceed
+// that, to 4e-5. A window of zeros gives exactly the bias, and a NaN or an infinity reaches only
 // the outputs that read it.
 //
 // Unless a function's comment says otherwise, these three rules hold for it.
