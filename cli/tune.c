@@ -8,7 +8,7 @@
 #include "bench/support/text.h"
 #include "bench/support/text_file.h"
 #include "cli/tuning.h"
-#include "conv/plan.h"
+#include "conv/planner/choice.h"
 
 // What the file holds already, if anything.
 typedef struct {
@@ -40,15 +40,16 @@ static bool can_save(const options *o) {
   return can;
 }
 
-// The key has the limit even where fp32 has won. Under a limit, a plain name would let the plan
-// take another arithmetic, so the plan is made for the name and then held to the exact choice.
+// The key has the limit even where fp32 has won. A bare name would then let the plan take another
+// arithmetic, so it gets a suffix.
 static bool add_winner(const options *o, const tuned_layer *t, cvk_tuning *tuning) {
   const problem p = {.pass = o->pass, .threads = o->threads, .isa = cvk_isa_label(o->isa)};
-  cvk_options named = library_options(&p, t->choice.text);
+  const label name =
+      label_of("%s%s", t->choice.text, strchr(t->choice.text, ':') ? "" : CVK_FP32_SUFFIX);
+  cvk_options named = library_options(&p, name.text);
   named.error_limit = o->error_limit;
   cvk_plan *plan = NULL;
   cvk_status status = cvk_plan_create(&t->layer->conv, t->pass, &named, &plan);
-  if (status == CVK_OK) cvk_take_choice(plan, cvk_find_choice(t->choice.text), NULL);
   if (status == CVK_OK) status = cvk_tuning_add(tuning, plan);
   cvk_plan_destroy(plan);
   return went_well(status);
@@ -95,8 +96,8 @@ const command tune_command = {
         "Checks and times the promising strategies on each layer, in network order, and writes the "
         "winners to a file for cvk_tuning_load, or adds them to one that it wrote on this CPU. A "
         "choice holds for this CPU, and for the batch, threads, instruction set and limit on error "
-        "that it was "
-        "timed with. --pass train tunes all three passes, for plans that set `training`.",
+        "that it was timed with. --pass train tunes all three passes, for plans that set "
+        "`training`.",
     .example = "convkit tune model.onnx -o model.tuning",
     .needs_operands = true,
     .options = TUNING_OPTIONS,

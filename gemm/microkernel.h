@@ -31,6 +31,12 @@ typedef struct {
   cvk_prefetch *prefetch;
 } cvk_microtile;
 
+// Returns the tile's row of A, and prefetches so many `columns` of the C that a later tile stores.
+CVK_INLINE const float *cvk_start_row(const cvk_microtile *t, int row, int64_t columns) {
+  cvk_prefetch_floats(t->c.out[row], t->column + t->prefetch->c_ahead, columns);
+  return t->a[row];
+}
+
 typedef struct {
   int mr, nr;
   int lanes;    // columns in a vector: a narrower tile still costs whole vectors

@@ -80,7 +80,7 @@ cvk_status cvk_tuning_add(cvk_tuning *tuning, const cvk_plan *plan) {
   cvk_text line = cvk_text_in(buffer, sizeof buffer);
   append_key(&line, plan);
   const cvk_text key = line;
-  cvk_append(&line, "%s", plan->choice_name.text);
+  cvk_append(&line, "%s", cvk_name_choice(plan->choice).text);
   CVK_TRY(cvk_append_line(tuning, line.data, line.length));
 
   // Only now, when nothing can fail, does an earlier line go.

@@ -64,7 +64,7 @@ bool cvk_offer_paired(const cvk_target *target, cvk_product_kind product, cvk_mi
     return false;
   (void)cvk_offer_fma(target, product, kernel);
   kernel->arithmetic = CVK_PAIRED, kernel->format = &format, kernel->multiply = paired_avx512;
-  kernel->mr = CVK_MOST_ROWS,
+  kernel->mr = CVK_MOST_ROWS;
   kernel->nr = (int)cvk_min(kernel->nr, PAIRED_MOST_VECTORS * (int64_t)kernel->lanes);
   kernel->most_kc = PAIRED_MOST_KC;
   kernel->speed = 1.3F;  // fitted; of the 1.5 that the units allow

@@ -42,8 +42,7 @@ CVK_INLINE void ISA(sum_in_pairs)(const cvk_microtile *t, int rows, int vectors,
   const float *a[CVK_MOST_ROWS];
   CVK_UNROLL
   for (int r = 0; r < rows; r++) {
-    a[r] = t->a[r];
-    cvk_prefetch_floats(t->c.out[r], t->column + t->prefetch->c_ahead, vectors * LANES);
+    a[r] = cvk_start_row(t, r, vectors * LANES);
     CVK_UNROLL
     for (int v = 0; v < vectors; v++)
       sums[r][v] = vec_add(vec_all(a[r][PAIRED_START * a_step]),
