@@ -13,6 +13,7 @@
   each(cvk_im2col)           \
   each(cvk_blocked)          \
   each(cvk_depthwise)        \
+  each(cvk_planar)           \
   each(cvk_winograd_f2)      \
   each(cvk_winograd_f4)      \
   each(cvk_winograd_f6)      \
