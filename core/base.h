@@ -31,6 +31,8 @@
 // keeps it from precomputing every step's addresses, for which there are too few registers.
 #define CVK_OPAQUE(value) __asm__ volatile("" : "+r"(value))
 #define CVK_OPAQUE_PAIR(one, other) __asm__ volatile("" : "+r"(one), "+r"(other))
+// Likewise, it must leave `object` in memory, and not spread it over registers that it lacks.
+#define CVK_IN_MEMORY(object) __asm__ volatile("" : : "r"(&(object)) : "memory")
 
 // The kind of format string to check for. To MinGW's gcc, printf means Microsoft's, without %zu.
 #ifdef __clang__
@@ -147,6 +149,11 @@ static inline cvk_even_tiles cvk_cut_evenly(int64_t rows, int64_t limit) {
 }
 static inline int cvk_height_of(cvk_even_tiles tiles, int64_t index) {
   return (int)(tiles.height + (index < tiles.taller));
+}
+
+// The height of the first of those, without a division where the rows are many.
+static inline int cvk_first_height(int64_t rows, int64_t limit) {
+  return (int)(rows > limit * limit ? limit : cvk_height_of(cvk_cut_evenly(rows, limit), 0));
 }
 
 // The i in [0, count) for which start + i * step lies in [0, size). It answers the one question

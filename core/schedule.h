@@ -42,6 +42,14 @@ static inline int64_t cvk_tasks_wanted(const cvk_target *target) {
   return target->threads > 1 ? each * target->threads : 1;
 }
 
+// The same for work of so many cycles. Starting a task, and moving its data to another core if it is
+// handed over, take about a microsecond, which short work cannot repay.
+static inline int64_t cvk_tasks_worthwhile(const cvk_target *target, double cycles) {
+  enum { LEAST_TASK_CYCLES = 40000 };
+  const double each = fmin(cycles / LEAST_TASK_CYCLES / target->threads, CVK_MAX_THREADS);
+  return cvk_min(cvk_tasks_wanted(target), cvk_max(1, (int64_t)each) * target->threads);
+}
+
 // The number of splits nearest to `wanted` that is both accurate and within the workspace, for a
 // result of `bytes` into each element of which `blocks` partial sums are added.
 int64_t cvk_fit_k_splits(const cvk_target *target, int64_t wanted, int64_t blocks, int64_t bytes);

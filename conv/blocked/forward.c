@@ -24,6 +24,7 @@ typedef struct {
   cvk_range depth;  // its rows
   cvk_panels weights;
   cvk_output y;  // from the share's first channel on
+  int64_t strip_tiles;
   cvk_prefetch prefetch;
   cvk_segment segments[CVK_MOST_SEGMENTS];
   cvk_microtile tile;
@@ -69,6 +70,28 @@ static int64_t panels_of_share(const weight_block *block) {
   return cvk_ceil_div(cvk_length(block->share.channels), block->kernel->nr);
 }
 
+// Loops 1 and 2 for so many whole tiles of one row of pixels, whose x is at `a`.
+static void multiply_strip_of_groups(weight_block *block, const float *a, int64_t pixel,
+                                     int64_t tiles, int64_t group_bytes) {
+  const cvk_shape *s = block->task->shape;
+  const cvk_axis *width = &s->axes[CVK_WIDTH];
+  cvk_strip strip = {.tiles = tiles,
+                     .a = a,
+                     .a_pitch = width->stride * width->in_step * s->in_pitch,
+                     .segments = block->segments,
+                     .segment_count = block->tile.segment_count,
+                     .c = cvk_output_from(block->y, pixel, 0),
+                     .ahead = &block->prefetch.cursor};
+  strip.c.pitch *= width->out_step, strip.c.epilogue.addend_pitch *= width->out_step;
+  cvk_panels weights = block->weights;
+  for (int64_t left = cvk_length(block->share.groups) - 1;; left--) {
+    cvk_multiply_strips(block->kernel, &strip, &weights, cvk_length(block->share.channels));
+    if (left == 0) break;
+    strip.a += s->in_channels, strip.c = cvk_output_from(strip.c, 0, s->out_channels);
+    weights.data = (const char *)weights.data + group_bytes;
+  }
+}
+
 // Loop 2, over the share's pixels in one region.
 static void convolve_region(weight_block *block, const cvk_region *region) {
   const cvk_shape *s = block->task->shape;
@@ -83,15 +106,26 @@ static void convolve_region(weight_block *block, const cvk_region *region) {
   // Only the last segment is worth prefetching: the row of pixels above has read the others.
   const int64_t newest = count > 0 ? segments[count - 1].a : 0;
   const int64_t group_bytes = panels_of_share(block) * block->weights.panel_bytes;
+  const int64_t mr = block->kernel->mr, strip_rows = count > 0 ? block->strip_tiles * mr : 0;
 
   const cvk_axis *width = &s->axes[CVK_WIDTH];
   const int64_t in_step = width->stride * width->in_step, out_step = width->out_step;
   cvk_point next_row = cvk_point_at(&region->outputs, pixels.begin - region->pixels.begin);
   pixel_walk pixel = start_row(s, region, &next_row);
-  const cvk_even_tiles down = cvk_cut_evenly(cvk_length(pixels), block->kernel->mr);
-  for (int64_t i = 0, ir = pixels.begin; i < down.count; i++, ir += tile->rows) {
-    tile->rows = cvk_height_of(down, i);
-    for (int r = 0; r < tile->rows; r++) {
+  if (cvk_is_pointwise(s)) pixel.left = cvk_length(pixels) + 1;  // all its rows are one
+  for (int64_t ir = pixels.begin, rows; ir < pixels.end; ir += rows) {
+    const int64_t left = pixels.end - ir, in_line = cvk_min(strip_rows, cvk_min(pixel.left, left));
+    if (in_line >= mr) {
+      const pixel_walk first = pixel;
+      rows = in_line / mr * mr;
+      pixel.in += rows * in_step, pixel.out += rows * out_step;
+      if ((pixel.left -= rows) == 0) pixel = start_row(s, region, &next_row);
+      cvk_prefetch_for_row(&block->prefetch, ir, cvk_address_of(x, pixel.in * in_pitch + newest));
+      multiply_strip_of_groups(block, x + first.in * in_pitch, first.out, rows / mr, group_bytes);
+      continue;
+    }
+    rows = tile->rows = cvk_first_height(left, mr);
+    for (int r = 0; r < rows; r++) {
       tile->a[r] = x + pixel.in * in_pitch;
       cvk_point_row_at(&tile->c, r, &block->y, pixel.out);
       pixel.in += in_step, pixel.out += out_step;
@@ -150,6 +184,7 @@ static void blocked_forward(const cvk_task *task) {
   block.task = task, block.kernel = &w->kernel, block.share = share;
   block.tile.a_step = 1, block.tile.epilogue = &block.y.epilogue;
   block.tile.prefetch = &block.prefetch;
+  block.strip_tiles = cvk_blocked_strip_tiles(b, share);
 
   for (int64_t pc = 0; pc < w->k; pc += w->kc) {  // 4: the weights stay in L2
     block.depth = cvk_block_at(pc, w->kc, w->k);

@@ -4,13 +4,6 @@
 
 #include "conv/blocked/blocked.h"
 
-// Whether each output reads just the input in its own place.
-static bool is_pointwise(const cvk_shape *s) {
-  for (const cvk_axis *a = s->axes; a < s->axes + CVK_AXES; a++)
-    if (a->kernel > 1 || a->stride > 1 || a->input != a->output) return false;
-  return true;
-}
-
 static cvk_b_block gather_x(const void *context, cvk_range pixels, cvk_range columns,
                             cvk_pack_target panels) {
   enum { PIXELS_AT_ONCE = 16 };  // rows of x that one call of the packer reads side by side
@@ -20,7 +13,7 @@ static cvk_b_block gather_x(const void *context, cvk_range pixels, cvk_range col
   const cvk_upcoming next = cvk_following_x(source, pixels, columns);
   // In a pointwise layer x is B already, and a format packs it from where it lies.
   const cvk_microkernel *kernel = &((const cvk_gemm_blocking *)source->task->blocking)->kernel;
-  if (kernel->format && is_pointwise(s) && cvk_length(columns) % kernel->lanes == 0) {
+  if (kernel->format && cvk_is_pointwise(s) && cvk_length(columns) % kernel->lanes == 0) {
     const float *x = source->x + pixels.begin * s->in_pitch + columns.begin;
     return (cvk_b_block){cvk_panels_in_place(x, s->in_pitch, panels.width), next};
   }

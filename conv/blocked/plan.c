@@ -51,7 +51,7 @@ static cvk_shares shares_that_fit(const cvk_shape *s, const cvk_target *target,
 static cvk_shares shares_for_threads(const cvk_shape *s, const cvk_target *target,
                                      int64_t packed_bytes, const cvk_microkernel *kernel,
                                      cvk_shares shares) {
-  const int64_t threads = target->threads, wanted = cvk_tasks_wanted(target);
+  const int64_t threads = target->threads, wanted = cvk_tasks_worthwhile(target, cvk_direct_products(s) / (CVK_FMAS_PER_CYCLE * target->lanes) + cvk_l3_cycles(cvk_in_bytes(s) + cvk_out_bytes(s)));
   const int64_t tiles = cvk_ceil_div(cvk_out_pixels(s), kernel->mr);
   if (shares.pixels == 1 && (double)packed_bytes > cvk_in_bytes(s) + cvk_out_bytes(s)) {
     shares.groups = cvk_min(s->groups, cvk_round_up(cvk_max(shares.groups, wanted), threads));

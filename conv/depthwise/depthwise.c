@@ -23,12 +23,7 @@ static void move_weights(const cvk_task *task, cvk_range channels, bool packs, c
                          float *to) {
   const cvk_shape *s = task->shape;
   const int64_t lanes = cvk_isa_lanes(task->isa);
-  const int64_t tap_step = cvk_tap_period(&s->axes[CVK_WIDTH]) * s->axes[CVK_WIDTH].w_step;
-  cvk_tap_run runs[CVK_MOST_RUNS];
-  const int64_t run_count = cvk_list_runs(s, runs);
-  cvk_box rows = cvk_kernel_box(s);
-  rows.along[CVK_WIDTH].end = 1;
-
+  const cvk_box taps = cvk_kernel_box(s);
   int64_t packed = 0, filters[CVK_LINE_FLOATS];
   for (int64_t first = channels.begin; first < channels.end; first += lanes)
     for (int64_t rotation = 0; rotation < s->in_channels; rotation++) {
@@ -36,15 +31,13 @@ static void move_weights(const cvk_task *task, cvk_range channels, bool packs, c
       find_filters(s, first, count, rotation, filters);
       if (packs && count < lanes)
         memset(to + packed, 0, (size_t)(cvk_taps(s) * lanes) * sizeof(float));
-      for (cvk_point tap = {0}; tap.image == 0; cvk_advance(&rows, &tap))
-        for (const cvk_tap_run *run = runs; run < runs + run_count; run++) {
-          int64_t offset = cvk_tap_offset(s, &tap) + run->first * s->axes[CVK_WIDTH].w_step;
-          for (int t = 0; t < run->taps; t++, packed += lanes, offset += tap_step)
-            if (packs)
-              for (int64_t i = 0; i < count; i++) to[packed + i] = from[filters[i] + offset];
-            else
-              for (int64_t i = 0; i < count; i++) to[filters[i] + offset] = from[packed + i];
-        }
+      for (cvk_point tap = {0}; tap.image == 0; cvk_advance(&taps, &tap), packed += lanes) {
+        const int64_t offset = cvk_tap_offset(s, &tap);
+        if (packs)
+          for (int64_t i = 0; i < count; i++) to[packed + i] = from[filters[i] + offset];
+        else
+          for (int64_t i = 0; i < count; i++) to[filters[i] + offset] = from[packed + i];
+      }
     }
 }
 
@@ -62,9 +55,10 @@ static void depthwise_forward(const cvk_task *task) {
   const int64_t shares = task->work->tasks / b->channel_blocks;
   const cvk_range channels =
       cvk_block(s->groups * s->out_channels, b->block_channels, task->index / shares);
-  const cvk_range tiles = cvk_share(cvk_depthwise_tile_count(s), shares, task->index % shares);
+  const cvk_depthwise_tiling tiling = cvk_tile_depthwise(s, task->isa);
+  const cvk_range tiles = cvk_share(tiling.count, shares, task->index % shares);
   float *w = (float *)task->packed + channels.begin * cvk_filter_size(s);
-  cvk_slide_over_tiles(task, CVK_FORWARD, tiles, channels, w);
+  cvk_slide_over_tiles(task, CVK_FORWARD, &tiling, tiles, channels, w);
 }
 
 // The gradient is summed in the scratch, in the packed order, and then unpacked.
@@ -72,12 +66,12 @@ static void depthwise_backward_weights(const cvk_task *task) {
   const cvk_shape *s = task->shape;
   const cvk_depthwise_blocking *b = task->blocking;
   const cvk_range channels = cvk_block(s->groups * s->out_channels, b->block_channels, task->index);
-  const cvk_range tiles =
-      cvk_share(cvk_depthwise_tile_count(s), task->work->k_splits, task->k_split);
+  const cvk_depthwise_tiling tiling = cvk_tile_depthwise(s, task->isa);
+  const cvk_range tiles = cvk_share(tiling.count, task->work->k_splits, task->k_split);
   memset(task->scratch, 0, (size_t)task->work->scratch_bytes);
   if (task->dbias)
     memset(task->dbias + channels.begin, 0, (size_t)cvk_length(channels) * sizeof(float));
-  cvk_slide_over_tiles(task, CVK_BACKWARD_WEIGHTS, tiles, channels, task->scratch);
+  cvk_slide_over_tiles(task, CVK_BACKWARD_WEIGHTS, &tiling, tiles, channels, task->scratch);
   move_weights(task, channels, false, task->scratch, task->result.data);
 }
 
@@ -87,7 +81,7 @@ static bool depthwise_accepts(const cvk_shape *s, cvk_pass pass, const cvk_targe
   enum { MOST_FILTER_SIZE = 1 << 17 };  // a block's weight gradient must fit the workspace
   const int64_t group = s->in_channels;
   const bool is_square =
-      group == s->out_channels && target->lanes % group == 0 && (group == 1 || s->groups > 1);
+      group == s->out_channels && target->lanes % group == 0;
   if (!is_square && (group > 1 || pass == CVK_BACKWARD_DATA))
     return cvk_decline(
         needs,
@@ -95,13 +89,8 @@ static bool depthwise_accepts(const cvk_shape *s, cvk_pass pass, const cvk_targe
         " in and %" PRId64 " out in each of %" PRId64,
         pass == CVK_BACKWARD_DATA ? " and out" : "", target->lanes, group, s->out_channels,
         s->groups);
-  // This bounds the runs of the layer, and those of each phase of its input gradient.
-  const cvk_axis *width = &s->axes[CVK_WIDTH];
-  const int64_t most_runs =
-      cvk_min(width->kernel, 2 * width->stride + width->kernel / CVK_LONGEST_RUN);
   char kernel[64];
-  if (s->axes[CVK_DEPTH].kernel * most_runs > CVK_MOST_RUNS ||
-      cvk_filter_size(s) > MOST_FILTER_SIZE)
+  if (cvk_filter_size(s) > MOST_FILTER_SIZE)
     return cvk_decline(needs, "a smaller kernel than %s",
                        cvk_extents_text(s, offsetof(cvk_axis, kernel), kernel));
   return true;

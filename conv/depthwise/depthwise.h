@@ -1,10 +1,10 @@
 // Depthwise convolution: each channel has a filter of its own, so there is no sum over channels and
 // no matrix product. The lanes of a vector are channels instead.
 //
-// A tile is 8 outputs along the width, which stay in registers. A run is a few taps of one kernel
-// row. Tap t of output p reads input p + t, so each input is loaded once for all the taps of a run.
-// That needs taps spaced like the outputs. At stride 2 a kernel row is therefore two runs, its even
-// taps and its odd ones; at dilation 2 a tile takes every other output.
+// A tile is 4 x 4 outputs, which stay in registers, and a piece is up to 3 x 3 taps of the kernel.
+// Tap t of output p reads input p + t, so each input is loaded once for all the taps of a piece: 36
+// loads feed 144 FMAs. That needs taps spaced like the outputs. At stride 2 the even taps and the
+// odd ones are therefore in different pieces; at dilation 2 a tile takes every other output.
 //
 // Small groups, as in ResNeXt, fit several to a vector. A group of n channels is n depthwise
 // convolutions, or rotations: before each, the sums move on by one lane within their group, and so
@@ -15,45 +15,47 @@
 #include "core/strategy.h"
 
 enum {
-  CVK_TILE_PIXELS = CVK_MOST_ROWS,
-  CVK_LONGEST_RUN = 7,  // 8 sums + 7 weights + 1 input, of 16 registers
-  CVK_MOST_RUNS = 256,  // in a kernel row, times the kernel's depth; they live on the stack
+  CVK_TILE_SIDE = 4,   // 16 sums + 9 weights + 1 input, of 32 registers. With 16, it has two rows.
+  CVK_PIECE_SIDE = 3,  // at most
+  CVK_PATCH_SIDE = CVK_TILE_SIDE + CVK_PIECE_SIDE - 1,  // of the inputs that those two meet
+  CVK_MOST_PIECES = 16,                                 // in one call of a kernel
+  CVK_MANY_ROTATIONS = 8,  // so many repay copying the inputs together first
 };
 
 // A task takes one block of the channels, and a share of the tiles.
 typedef struct {
   int64_t block_channels, channel_blocks;
-  bool prefetches;  // the tensors come from beyond L2
 } cvk_depthwise_blocking;
 
 void cvk_plan_depthwise_forward(const cvk_request *request, cvk_schedule *schedule);
 void cvk_plan_depthwise_gradient(const cvk_request *request, cvk_schedule *schedule);
 
-// Taps first, first + cvk_tap_period, ... of a kernel row.
+// How the outputs are cut into tiles.
 typedef struct {
-  int64_t first;
-  int taps;
-} cvk_tap_run;
+  // The layer, with the steps of its packed weights. If it is one column wide, it lies on its side.
+  cvk_shape shape;
+  int rows;
+  bool is_folded;  // the image is one row, so a tile's rows follow each other along it
+  int64_t sizes[CVK_AXES], periods[CVK_AXES];  // of a tile, in outputs; and their spacing
+  cvk_box tiles;                               // of one image
+  int64_t count;                               // in the batch
+} cvk_depthwise_tiling;
 
-// Lists the runs of a kernel row, and returns their number.
-int64_t cvk_list_runs(const cvk_shape *shape, cvk_tap_run runs[CVK_MOST_RUNS]);
+cvk_depthwise_tiling cvk_tile_depthwise(const cvk_shape *shape, cvk_isa isa);
 
-// The tiles of one image.
-static inline cvk_box cvk_depthwise_tiles(const cvk_shape *s) {
-  const cvk_axis *width = &s->axes[CVK_WIDTH];
-  cvk_box tiles = cvk_output_box(s);
-  tiles.along[CVK_WIDTH].end =
-      cvk_tile_count(width->output, CVK_TILE_PIXELS, cvk_output_period(width));
-  return tiles;
+// The most taps that a piece has along an axis. Folded rows share no inputs.
+static inline int cvk_piece_side(const cvk_depthwise_tiling *t, int axis) {
+  return t->sizes[axis] > 1 ? CVK_PIECE_SIDE : 1;
 }
 
-static inline int64_t cvk_depthwise_tile_count(const cvk_shape *s) {
-  const cvk_box tiles = cvk_depthwise_tiles(s);
-  return s->batch * cvk_volume(&tiles);
+// The pieces that a call takes, so that its sums stay short enough.
+static inline int64_t cvk_pieces_at_once(const cvk_shape *s) {
+  return cvk_min(CVK_MOST_PIECES,
+                 CVK_LONGEST_CHAIN / (s->in_channels * CVK_PIECE_SIDE * CVK_PIECE_SIDE));
 }
 
 // Computes y on `tiles` and `channels`, or adds their share to the weight gradient and dbias. The
 // weights or their gradient, from the first of the channels, are at `w`, in the order
-// [vector of channels][rotation][kernel depth][kernel row][taps, run after run][lane].
-void cvk_slide_over_tiles(const cvk_task *task, cvk_pass pass, cvk_range tiles, cvk_range channels,
-                          float *w);
+// [vector of channels][rotation][tap][lane].
+void cvk_slide_over_tiles(const cvk_task *task, cvk_pass pass, const cvk_depthwise_tiling *tiling,
+                          cvk_range tiles, cvk_range channels, float *w);

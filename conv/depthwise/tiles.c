@@ -1,188 +1,201 @@
 // How depthwise convolution walks an image, tile by tile; conv/depthwise/depthwise.h has the idea.
-#include "conv/depthwise/depthwise.h"
+#include "conv/depthwise/slide.h"
 
-// A run as one tile meets it.
-typedef struct {
-  int64_t x, w;  // floats to its first input and its first weights, in the first real kernel row
-  int taps;
-  uint32_t real_inputs;  // a bit for each that is not padding
-} placed_run;
-
-enum { MOST_STREAMS = 6 };  // pieces of memory to prefetch: two of y, and two in two rows of x
-
-// One call of a kernel: a tile of outputs, for a block of channels.
-typedef struct {
-  const float *x;
-  float *w, *dbias;
-  int pixels;
-  bool all_real;  // no input is padding
-  bool is_long;   // the sum has more than CVK_LONGEST_CHAIN products
-  int64_t channels, rotations;
-  int64_t multiplier, first_output;  // outputs of each input; and the first's place among them
-  int64_t rows, run_count;           // that are real; a run counts once for each kernel depth
-  int64_t input_step, x_row_step, w_row_step, taps;
-  int32_t next_in_group[CVK_LINE_FLOATS];  // the shuffle of lanes that is one rotation
-  cvk_epilogue epilogue;
-  cvk_tile_rows to;  // the pixels of y, or of dy
-  // Memory that the next tile will need. Each vector of channels fetches as much of each stream as
-  // it has outputs.
-  int stream_count;
-  uintptr_t streams[MOST_STREAMS];
-  placed_run runs[CVK_MOST_RUNS];
-} depthwise_call;
-
-typedef struct {
-  void (*forward)(const depthwise_call *s), (*gradient)(const depthwise_call *s);
-} depthwise_kernels;
-
-// The kernel is compiled apart for y and dw, with and without tests for padding and `spread`.
-typedef struct {
-  bool forward, padded, spreads;
-} depthwise_case;
-
-// The input channels that one vector of outputs reads.
-typedef struct {
-  int64_t channel, count;
-  int32_t spread[CVK_LINE_FLOATS];  // which of them each lane takes
-} input_lanes;
-
-static void spread_inputs(const depthwise_call *s, int64_t output, int64_t lanes, input_lanes *in) {
-  int64_t place = (s->first_output + output) % s->multiplier;
-  in->channel = (s->first_output + output) / s->multiplier;
-  for (int32_t i = 0, input = 0; i < CVK_LINE_FLOATS; i++) {
-    in->spread[i] = i < lanes ? input : 0;
-    if (i < lanes) in->count = input + 1;
-    if (++place == s->multiplier) place = 0, input++;
+cvk_depthwise_tiling cvk_tile_depthwise(const cvk_shape *shape, cvk_isa isa) {
+  cvk_depthwise_tiling t = {.shape = *shape, .rows = cvk_slide_kernels_for(isa)->rows};
+  cvk_axis *axes = t.shape.axes;
+  for (int64_t a = CVK_WIDTH, step = cvk_isa_lanes(isa); a >= 0; step *= axes[a--].kernel)
+    axes[a].w_step = step;
+  t.shape.w_origin = 0;
+  if (axes[CVK_WIDTH].output == 1) {
+    const cvk_axis column = axes[CVK_HEIGHT];
+    axes[CVK_HEIGHT] = axes[CVK_WIDTH], axes[CVK_WIDTH] = column;
   }
+  t.is_folded = axes[CVK_HEIGHT].output == 1;
+  t.sizes[CVK_DEPTH] = 1, t.sizes[CVK_HEIGHT] = t.is_folded ? 1 : t.rows;
+  t.sizes[CVK_WIDTH] = (int64_t)CVK_TILE_SIDE * (t.is_folded ? t.rows : 1);
+  for (int a = 0; a < CVK_AXES; a++) {
+    t.periods[a] = t.sizes[a] > 1 ? cvk_output_period(&axes[a]) : 1;
+    t.tiles.along[a] = (cvk_range){0, cvk_tile_count(axes[a].output, t.sizes[a], t.periods[a])};
+  }
+  t.count = shape->batch * cvk_volume(&t.tiles);
+  return t;
 }
 
-#define CVK_TEMPLATE "conv/depthwise/tile_kernel.h"
-#include "core/simd/each_isa.h"
-
-// Runs of 1, 2, 3, 5 and 7 taps have kernels, and other lengths are made of those.
-static int run_length(int64_t taps_left) {
-  if (taps_left == 4 || taps_left == 6) return (int)taps_left / 2;
-  return (int)cvk_min(taps_left, CVK_LONGEST_RUN);
-}
-
-int64_t cvk_list_runs(const cvk_shape *s, cvk_tap_run runs[CVK_MOST_RUNS]) {
-  const int64_t kernel = s->axes[CVK_WIDTH].kernel, period = cvk_tap_period(&s->axes[CVK_WIDTH]);
-  int64_t count = 0;
-  for (int64_t first = 0; first < cvk_min(period, kernel); first++)
-    for (int64_t tap = first; tap < kernel; tap += runs[count++].taps * period)
-      runs[count] = (cvk_tap_run){tap, run_length(cvk_ceil_div(kernel - tap, period))};
-  return count;
-}
-
+// Some pieces of the kernel, on their way over a task's tiles.
 typedef struct {
-  const cvk_shape *shape;
-  int64_t lanes;
-  int64_t period;  // from one output of a tile to the next
-  int64_t run_count;
-  cvk_tap_run runs[CVK_MOST_RUNS];
+  const cvk_depthwise_tiling *tiling;
+  void (*kernel)(const cvk_slide *);
+  const float *x;
   cvk_output y;  // or dy, which the weight gradient only reads
+  cvk_slide call;
+  int row_axis;       // along which a tile's next row lies,
+  int64_t row_moves;  // so many outputs further
+
+  int64_t count;
+  cvk_point first_taps[CVK_MOST_PIECES];
+  cvk_piece pieces[CVK_MOST_PIECES];  // but for their padding
 } depthwise_walk;
 
-static void aim_at_inputs(const depthwise_walk *walk, const cvk_point *output,
-                          depthwise_call *call) {
-  const cvk_shape *s = walk->shape;
-  const cvk_axis *depth = &s->axes[CVK_DEPTH], *height = &s->axes[CVK_HEIGHT],
-                 *width = &s->axes[CVK_WIDTH];
-  const cvk_range depths = cvk_real_taps(depth, output->at[CVK_DEPTH]);
-  const cvk_range rows = cvk_real_taps(height, output->at[CVK_HEIGHT]);
-  const int64_t input_period = walk->period * width->stride;
-  call->rows = cvk_length(rows), call->run_count = 0, call->all_real = true;
+// The taps of a piece along one axis lie a tap period apart. Four are cut as two and two.
+static int piece_taps(const cvk_depthwise_tiling *t, int axis, int64_t first) {
+  const cvk_axis *along = &t->shape.axes[axis];
+  const int64_t left = cvk_ceil_div(along->kernel - first, cvk_tap_period(along));
+  return (int)cvk_min(left == 4 ? 2 : left, cvk_piece_side(t, axis));
+}
 
-  for (int64_t d = depths.begin; d < depths.end; d++) {
-    int64_t place = (d * height->kernel + rows.begin) * width->kernel;  // among the packed taps
-    for (const cvk_tap_run *run = walk->runs; run < walk->runs + walk->run_count;
-         place += run++->taps) {
-      const cvk_point input = {output->image,
-                               {cvk_reads(depth, output->at[CVK_DEPTH], d),
-                                cvk_reads(height, output->at[CVK_HEIGHT], rows.begin),
-                                cvk_reads(width, output->at[CVK_WIDTH], run->first)}};
-      const int64_t inputs = CVK_TILE_PIXELS + run->taps - 1;
-      const cvk_range real = cvk_inside(input.at[CVK_WIDTH], input_period, inputs, width->input);
-      call->all_real &= cvk_length(real) == inputs;
-      call->runs[call->run_count++] = (placed_run){
-          .x = cvk_in_pixel(s, &input) * s->in_pitch,
-          .w = place * walk->lanes,
-          .taps = run->taps,
-          .real_inputs = (1U << real.end) - (1U << real.begin),
-      };
-    }
+// Moves on to the first tap of the next piece, as cvk_advance would.
+static void advance_piece(const cvk_depthwise_tiling *t, cvk_point *tap) {
+  for (int a = CVK_WIDTH; a >= 0; a--) {
+    const cvk_axis *axis = &t->shape.axes[a];
+    const int64_t period = cvk_tap_period(axis), next_set = tap->at[a] % period + 1;
+    tap->at[a] += piece_taps(t, a, tap->at[a]) * period;
+    if (tap->at[a] < axis->kernel) return;
+    tap->at[a] = next_set;
+    if (next_set < cvk_min(period, axis->kernel)) return;
+    tap->at[a] = 0;
+  }
+  tap->image++;
+}
+
+static void take_pieces(depthwise_walk *walk, cvk_point *tap) {
+  const cvk_depthwise_tiling *t = walk->tiling;
+  const cvk_shape *s = &t->shape;
+  for (walk->count = 0; walk->count < cvk_pieces_at_once(s) && tap->image == 0;
+       advance_piece(t, tap)) {
+    cvk_point reach = *tap;
+    for (int a = 0; a < CVK_AXES; a++) reach.at[a] *= s->axes[a].dilation;
+    walk->first_taps[walk->count] = *tap;
+    walk->pieces[walk->count++] = (cvk_piece){.rows = piece_taps(t, CVK_HEIGHT, tap->at[CVK_HEIGHT]),
+                                              .taps = piece_taps(t, CVK_WIDTH, tap->at[CVK_WIDTH]),
+                                              .x = cvk_in_pixel(s, &reach) * s->in_pitch,
+                                              .w = cvk_tap_offset(s, tap)};
   }
 }
 
-static void aim_at_outputs(const depthwise_walk *walk, const cvk_point *output,
-                           depthwise_call *call) {
-  const cvk_shape *s = walk->shape;
-  const cvk_axis *width = &s->axes[CVK_WIDTH];
-  call->pixels =
-      (int)cvk_inside(output->at[CVK_WIDTH], walk->period, CVK_TILE_PIXELS, width->output).end;
-  const int64_t first = cvk_out_pixel(s, output), step = walk->period * width->out_step;
-  for (int p = 0; p < call->pixels; p++) cvk_point_row_at(&call->to, p, &walk->y, first + p * step);
+// The bits of the `count` inputs from `first` on, along an axis of a tile, that are not padding.
+static uint32_t real_inputs(const cvk_depthwise_tiling *t, int a, int64_t first, int count) {
+  const cvk_axis *axis = &t->shape.axes[a];
+  uint32_t bits = 0;
+  for (int i = 0; i < count; i++, first += t->periods[a] * axis->stride)
+    bits |= (uint32_t)((uint64_t)first < (uint64_t)axis->input) << i;
+  return bits;
 }
 
-// Prefetches a tile's worth of pixels from base[offset] on, or two if it takes every `step`-th.
-static void add_streams(depthwise_call *call, const float *base, int64_t offset, int64_t step) {
-  for (int64_t i = 0; i < cvk_min(2, step); i++, offset += CVK_TILE_PIXELS * call->channels)
-    call->streams[call->stream_count++] = cvk_address_of(base, offset);
+// Lists the pieces that read real input for the tile at `corner`.
+static void place_pieces(depthwise_walk *walk, const cvk_point *corner) {
+  const cvk_depthwise_tiling *t = walk->tiling;
+  cvk_slide *call = &walk->call;
+  call->piece_count = 0;
+  for (int64_t p = 0; p < walk->count; p++) {
+    cvk_piece *piece = &call->pieces[call->piece_count];
+    *piece = walk->pieces[p];
+    const int sides[CVK_AXES] = {1, (int)t->sizes[CVK_HEIGHT] + piece->rows - 1,
+                                 (int)t->sizes[CVK_WIDTH] + piece->taps - 1};
+    uint32_t real[CVK_AXES];
+    for (int a = 0; a < CVK_AXES; a++)
+      real[a] = real_inputs(
+          t, a, corner->at[a] + walk->first_taps[p].at[a] * t->shape.axes[a].dilation, sides[a]);
+    const uint32_t of_row = (1U << (CVK_TILE_SIDE + piece->taps - 1)) - 1;
+    for (int i = 0; i < CVK_PATCH_SIDE; i++)
+      piece->real[i] = (uint8_t)(t->is_folded ? real[CVK_WIDTH] >> i * CVK_TILE_SIDE & of_row
+                                 : real[CVK_HEIGHT] >> i & 1 ? real[CVK_WIDTH]
+                                                             : 0);
+    call->piece_count += real[CVK_DEPTH] && real[CVK_HEIGHT] && real[CVK_WIDTH];
+  }
 }
 
-// A tile reads dozens of short pieces of memory, which the hardware cannot foresee. So it fetches,
-// in order, what is new to the next tile: its outputs, and its inputs in the last `stride` rows.
-static void aim_ahead(const depthwise_walk *walk, depthwise_call *call) {
-  const cvk_shape *s = walk->shape;
-  const cvk_axis *width = &s->axes[CVK_WIDTH];
-  call->stream_count = 0;
-  if (walk->period > 1 || call->run_count == 0) return;
-  add_streams(call, call->to.out[0], call->pixels * width->out_step * s->out_pitch,
-              width->out_step);
-  const placed_run *run = &call->runs[call->run_count - walk->run_count];
-  const int64_t next = run->x + (call->pixels + run->taps - 1) * call->input_step;
-  for (int64_t row = 1; row <= cvk_min(2, s->axes[CVK_HEIGHT].stride); row++)
-    add_streams(call, call->x, next + (call->rows - row) * call->x_row_step, width->stride);
+static void count_columns(depthwise_walk *walk, cvk_point output) {
+  const cvk_depthwise_tiling *t = walk->tiling;
+  const cvk_axis *axes = t->shape.axes;
+  for (int i = 0; i < t->rows; i++, output.at[walk->row_axis] += walk->row_moves) {
+    int columns = output.at[CVK_HEIGHT] < axes[CVK_HEIGHT].output ? CVK_TILE_SIDE : 0;
+    while (columns > 0 &&
+           output.at[CVK_WIDTH] + (columns - 1) * t->periods[CVK_WIDTH] >= axes[CVK_WIDTH].output)
+      columns--;
+    walk->call.columns[i] = columns;
+  }
 }
 
-void cvk_slide_over_tiles(const cvk_task *task, cvk_pass pass, cvk_range tiles, cvk_range channels,
-                          float *w) {
-  static const depthwise_kernels *const kernels[CVK_ISA_COUNT] = CVK_BY_ISA(depthwise_kernels);
-  const cvk_shape *s = task->shape;
-  const cvk_axis *height = &s->axes[CVK_HEIGHT], *width = &s->axes[CVK_WIDTH];
+// How many tiles of a row, from the one at `output` on, are alike: evenly spaced, whole, and clear
+// of the padding at either end.
+static int64_t tiles_alike(const cvk_depthwise_tiling *t, int64_t output) {
+  const cvk_axis *width = &t->shape.axes[CVK_WIDTH];
+  const int64_t size = t->sizes[CVK_WIDTH], last = output + size - 1;
+  const int64_t room = width->input - 1 - cvk_reads(width, last, width->kernel - 1);
+  if (t->periods[CVK_WIDTH] > 1 || cvk_reads(width, output, 0) < 0 || room < size ||
+      last >= width->output)
+    return 1;
+  return 1 + cvk_min(room / width->stride, width->output - 1 - last) / size;
+}
+
+static void slide_pieces(depthwise_walk *walk, cvk_range tiles) {
+  const cvk_depthwise_tiling *t = walk->tiling;
+  const cvk_shape *s = &t->shape;
+  cvk_slide *call = &walk->call;
+  cvk_point at = cvk_point_at(&t->tiles, tiles.begin);
+  for (int64_t i = tiles.begin; i < tiles.end; i += call->tiles) {
+    cvk_point output = at, corner = at;
+    for (int a = 0; a < CVK_AXES; a++) {
+      output.at[a] = cvk_first_of_tile(at.at[a], t->sizes[a], t->periods[a]);
+      corner.at[a] = cvk_reads(&s->axes[a], output.at[a], 0);
+    }
+    call->tiles = cvk_min(tiles_alike(t, output.at[CVK_WIDTH]), tiles.end - i);
+    call->x = cvk_address_of(walk->x, cvk_in_pixel(s, &corner) * s->in_pitch);
+    call->y = cvk_output_from(walk->y, cvk_out_pixel(s, &output), 0);
+    place_pieces(walk, &corner);
+    count_columns(walk, output);
+    walk->kernel(call);
+    at.at[CVK_WIDTH] += call->tiles - 1;
+    cvk_advance(&t->tiles, &at);
+  }
+}
+
+// The steps within a tile, and from one to the next.
+static void lay_out_tile(depthwise_walk *walk) {
+  const cvk_depthwise_tiling *t = walk->tiling;
+  const cvk_shape *s = &t->shape;
+  const int64_t period = t->periods[CVK_WIDTH];
+  walk->row_axis = t->is_folded ? CVK_WIDTH : CVK_HEIGHT;
+  walk->row_moves = t->is_folded ? CVK_TILE_SIDE * period : t->periods[CVK_HEIGHT];
+  const cvk_axis *width = &s->axes[CVK_WIDTH], *down = &s->axes[walk->row_axis];
+  cvk_slide *call = &walk->call;
+  call->x_column_step = period * width->stride * width->in_step * s->in_pitch;
+  call->x_row_step = walk->row_moves * down->stride * down->in_step * s->in_pitch;
+  call->x_tile_step = t->sizes[CVK_WIDTH] * width->stride * width->in_step * s->in_pitch;
+  call->y_tile_step = t->sizes[CVK_WIDTH] * width->out_step;
+  call->y_row_step = walk->row_moves * down->out_step, call->y_column_step = period * width->out_step;
+  call->w_row_step = cvk_tap_period(&s->axes[CVK_HEIGHT]) * s->axes[CVK_HEIGHT].w_step;
+  call->w_column_step = cvk_tap_period(width) * width->w_step;
+}
+
+void cvk_slide_over_tiles(const cvk_task *task, cvk_pass pass, const cvk_depthwise_tiling *tiling,
+                          cvk_range tiles, cvk_range channels, float *w) {
+  const cvk_shape *s = &tiling->shape;
+  const cvk_slide_kernels *kernels = cvk_slide_kernels_for(task->isa);
   const bool forward = pass == CVK_FORWARD;
-  const cvk_output y =
-      forward ? task->result : (cvk_output){(float *)task->dy, .pitch = s->out_pitch};
-  const bool prefetches = ((const cvk_depthwise_blocking *)task->blocking)->prefetches;
+  const cvk_output y = cvk_output_from(
+      forward ? task->result : (cvk_output){(float *)task->dy, .pitch = s->out_pitch}, 0,
+      channels.begin);
 
   depthwise_walk walk;
-  walk.shape = s, walk.lanes = cvk_isa_lanes(task->isa), walk.period = cvk_output_period(width);
-  walk.run_count = cvk_list_runs(s, walk.runs);
-  walk.y = cvk_output_from(y, 0, channels.begin);
+  cvk_slide *call = &walk.call;
+  walk.tiling = tiling, walk.kernel = forward ? kernels->forward : kernels->gradient, walk.y = y;
+  call->multiplier = s->out_channels / s->in_channels;
+  call->first_output = channels.begin % call->multiplier;
+  walk.x = task->source + channels.begin / call->multiplier;
+  call->w = w, call->dbias = task->dbias ? task->dbias + channels.begin : NULL;
+  call->channels = cvk_length(channels), call->rotations = s->in_channels, call->taps = cvk_taps(s);
+  for (int32_t i = 0, last = (int32_t)s->in_channels - 1; i < CVK_LINE_FLOATS; i++)
+    call->next_in_group[i] = (i & last) == last ? i - last : i + 1;
+  for (int32_t i = 0; i < 2 * CVK_LINE_FLOATS && call->multiplier > 1; i++)
+    call->quotients[i] = i / (int32_t)cvk_min(call->multiplier, CVK_LINE_FLOATS);
+  lay_out_tile(&walk);
 
-  depthwise_call call;
-  call.multiplier = s->out_channels / s->in_channels;
-  call.first_output = channels.begin % call.multiplier;
-  call.x = task->source + channels.begin / call.multiplier, call.w = w, call.stream_count = 0;
-  call.dbias = task->dbias ? task->dbias + channels.begin : NULL;
-  call.channels = cvk_length(channels), call.rotations = s->in_channels;
-  call.input_step = walk.period * width->stride * width->in_step * s->in_pitch;
-  call.x_row_step = height->dilation * height->in_step * s->in_pitch;
-  call.w_row_step = width->kernel * walk.lanes, call.taps = cvk_taps(s);
-  call.is_long = forward && cvk_filter_size(s) > CVK_LONGEST_CHAIN;
-  call.epilogue = walk.y.epilogue;
-  for (int32_t i = 0, last = (int32_t)s->in_channels - 1; i < walk.lanes; i++)
-    call.next_in_group[i] = (i & last) == last ? i - last : i + 1;
-
-  const cvk_box of_image = cvk_depthwise_tiles(s);
-  cvk_point at = cvk_point_at(&of_image, tiles.begin);
-  for (int64_t i = tiles.begin; i < tiles.end; i++, cvk_advance(&of_image, &at)) {
-    cvk_point output = at;
-    output.at[CVK_WIDTH] = cvk_first_of_tile(at.at[CVK_WIDTH], CVK_TILE_PIXELS, walk.period);
-    aim_at_inputs(&walk, &output, &call);
-    aim_at_outputs(&walk, &output, &call);
-    call.all_real &= forward || call.pixels == CVK_TILE_PIXELS;
-    if (prefetches) aim_ahead(&walk, &call);
-    (forward ? kernels[task->isa]->forward : kernels[task->isa]->gradient)(&call);
+  bool first = true;
+  for (cvk_point tap = {0}; tap.image == 0; first = false, call->dbias = NULL) {
+    take_pieces(&walk, &tap);
+    if (forward) walk.y = cvk_output_for_block(y, first, tap.image > 0);
+    slide_pieces(&walk, tiles);
   }
 }

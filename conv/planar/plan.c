@@ -125,7 +125,7 @@ void cvk_plan_planar_forward(const cvk_request *request, cvk_schedule *schedule)
   const int64_t blocks = cvk_ceil_div(s->groups, b.groups);
   cvk_division *work = &schedule->work;
   work->tasks = blocks * cvk_min(cvk_planar_band_count(s, &b),
-                                 cvk_ceil_div(cvk_tasks_wanted(target), blocks));
+                                 cvk_ceil_div(cvk_tasks_worthwhile(target, schedule->cost.cycles), blocks));
   work->pack_tasks = cvk_min(target->threads, s->groups);
   work->packed_bytes = cvk_weight_bytes(s);
   schedule->cost.pack_cycles = pack_cycles_per_byte * (double)work->packed_bytes;

@@ -75,6 +75,7 @@ CVK_INLINE void vec_sum_four(const vec *v, float *sums) {
 }
 
 #ifndef CVK_EMULATE_AVX512
+#define HAS_BROADCASTING_FMA_avx512 1
 #define HAS_PAIRED_avx512 1
 #define HAS_INT16_avx512 1
 CVK_INLINE vec vec_max(vec a, vec b) { return _mm512_max_ps(a, b); }

@@ -12,14 +12,25 @@ CVK_INLINE void vec_store_some(float *p, vec v, int64_t n) {
     vec_store_part(p, v, (int)n);
 }
 
+// AVX-512 can broadcast as part of an FMA, which halves the instructions where `p` has one use.
+CVK_INLINE vec vec_accumulate_all(vec sum, const float *p, vec b) {
+#if HAS_BROADCASTING_FMA
+  __asm__ volatile("vfmadd231ps {%2%{1to16%}, %1, %0|%0, %1, %2%{1to16%}}" : "+v"(sum) : "v"(b), "m"(*p));
+  return sum;
+#else
+  return vec_accumulate(sum, vec_all(*p), b);
+#endif
+}
+
 // The epilogue that all strategies share; core/epilogue.h says what it does. `sums` is a tile of
 // `rows` by `vectors`. Only its first `real_rows` exist, and only `lanes` of its last vector, if
-// that is less than all. It starts `column` floats into each of the rows that it goes `to`.
+// that is less than all. It starts `column` floats into each of the rows that it goes `to`,
+// or into rows that lie so many floats below those.
 //
 // Each step is a branch around the whole tile, so a step that is not wanted costs nothing.
-CVK_INLINE void ISA(store_tile)(vec sums[][CVK_MOST_VECTORS], int rows, int vectors, int real_rows,
+CVK_INLINE void ISA(store_tile_below)(vec sums[][CVK_MOST_VECTORS], int rows, int vectors, int real_rows,
                                 int64_t lanes, const cvk_epilogue *e, const cvk_tile_rows *to,
-                                int64_t column) {
+                                int64_t column, int64_t out_below, int64_t addend_below) {
   CVK_ASSERT(real_rows >= 1 && real_rows <= rows && lanes > 0);
 #define EACH_SUM                            \
   CVK_UNROLL                                \
@@ -37,7 +48,7 @@ CVK_INLINE void ISA(store_tile)(vec sums[][CVK_MOST_VECTORS], int rows, int vect
   if (__builtin_expect(e->addend != NULL, 0)) {
     const vec scale = vec_all(e->addend_scale);
     EACH_SUM if (r < real_rows) {
-      const float *addend = to->addend[r] + column + v * LANES;
+      const float *addend = to->addend[r] + (addend_below + column) + v * LANES;
       sums[r][v] = vec_fma(vec_load_some(addend, v < last ? LANES : lanes), scale, sums[r][v]);
     }
   }
@@ -48,14 +59,20 @@ CVK_INLINE void ISA(store_tile)(vec sums[][CVK_MOST_VECTORS], int rows, int vect
   if (__builtin_expect(lanes >= LANES && real_rows == rows, 1)) {
     CVK_UNROLL
     for (int r = 0; r < rows; r++) {
-      float *out = to->out[r] + column;  // once: the compiler must assume that a store changes it
+      float *out = to->out[r] + (out_below + column);  // once: the compiler must assume that a store changes it
       CVK_UNROLL
       for (int v = 0; v < vectors; v++) vec_store(out + v * LANES, sums[r][v]);
     }
   } else {
     EACH_SUM if (r < real_rows) {
-      vec_store_some(to->out[r] + column + v * LANES, sums[r][v], v < last ? LANES : lanes);
+      vec_store_some(to->out[r] + (out_below + column) + v * LANES, sums[r][v], v < last ? LANES : lanes);
     }
   }
 #undef EACH_SUM
+}
+
+CVK_INLINE void ISA(store_tile)(vec sums[][CVK_MOST_VECTORS], int rows, int vectors, int real_rows,
+                                int64_t lanes, const cvk_epilogue *e, const cvk_tile_rows *to,
+                                int64_t column) {
+  ISA(store_tile_below)(sums, rows, vectors, real_rows, lanes, e, to, column, 0, 0);
 }

@@ -56,6 +56,7 @@ CVK_UNALIGN(vmovdqa64, vmovdqu64);
 #define vec_abs         ISA(vec_abs)
 #define vec_fma         ISA(vec_fma)          // (a, b, c): a * b + c
 #define vec_accumulate  ISA(vec_accumulate)   // (sum, a, b): the same, left in the register of sum
+#define vec_accumulate_all ISA(vec_accumulate_all)  // (sum, p, b): the same, with *p in every lane of a
 #define vec_clamp       ISA(vec_clamp)        // (v, min, max): NaN stays NaN
 #define vec_shuffle     ISA(vec_shuffle)      // (v, from): lane i is lane from[i] of v
 #define vec_transpose   ISA(vec_transpose)    // (v[LANES]): in place, as a square matrix
@@ -70,6 +71,7 @@ CVK_UNALIGN(vmovdqa64, vmovdqu64);
 #define vec_low_halves        ISA(vec_low_halves)         // (a, b): the low 16 bits of their lanes, in order
 #define vec_add_pair_products ISA(vec_add_pair_products)  // (sum, a, b, vnni): see core/simd/avx2.h
 
+#define HAS_BROADCASTING_FMA ISA(HAS_BROADCASTING_FMA)
 #define HAS_PAIRED ISA(HAS_PAIRED)  // 1 where gemm/microkernels/paired.c has a microkernel
 // clang-format on
 

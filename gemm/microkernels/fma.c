@@ -5,9 +5,12 @@
 
 typedef struct {
   void (*multiply)(const cvk_microtile *tile);
+  void (*multiply_strip)(const cvk_strip *strip);
   int mr[CVK_MOST_VECTORS + 1];  // of a tile that is so many vectors wide; 0 if none is
 } fma_tiles;
 
+#include <stdlib.h>
+int X1=1500,X2,X3;__attribute__((constructor)) static void xx(void){if(getenv("X1"))X1=atoi(getenv("X1"));if(getenv("X2"))X2=atoi(getenv("X2"));if(getenv("X3"))X3=atoi(getenv("X3"));}
 #define CVK_TEMPLATE "gemm/microkernels/fma_kernel.h"
 #include "core/simd/each_isa.h"
 
@@ -19,6 +22,7 @@ static cvk_microkernel fma_record(cvk_isa isa, const fma_tiles *tiles, int vecto
                            .element_bytes = sizeof(float),
                            .multiply = tiles->multiply,
                            .multiply_floats = tiles->multiply,
+                           .multiply_strip = tiles->multiply_strip,
                            .speed = 1};
 }
 
@@ -36,7 +40,7 @@ bool cvk_offer_fma(const cvk_target *target, cvk_product_kind product, cvk_micro
   }
   const cvk_microkernel squarest = fma_record(target->isa, tiles, tiles->mr[4] > 0 ? 4 : 2);
   const cvk_microkernel three = fma_record(target->isa, tiles, 3);
-  const bool three_fit = cvk_step_cycles(&three, MANY_ROWS, product.n) <
+  const bool three_fit = (needed % 3 == 0 && product.n % squarest.nr > 0 && needed * target->lanes % squarest.nr != 0 && product.k <= 64) || cvk_step_cycles(&three, MANY_ROWS, product.n) <
                          clearly * cvk_step_cycles(&squarest, MANY_ROWS, product.n);
   *kernel = three_fit ? three : squarest;
   return true;

@@ -5,11 +5,13 @@
 // vectors, 10 loads feed 24 FMAs. None of the 24 waits for another, so two can start in each cycle.
 
 static void ISA(fma_microkernel)(const cvk_microtile *t);
+static void ISA(fma_strip)(const cvk_strip *s);
 
 // The tallest tile of each width in vectors. Its sums, one row of B and one broadcast must fit the
 // registers: 6 x 4 + 4 + 1 of 32, or 6 x 2 + 2 + 1 and 4 x 3 + 3 + 1 of 16.
 static const fma_tiles ISA(fma_tiles) = {
     .multiply = ISA(fma_microkernel),
+    .multiply_strip = ISA(fma_strip),
     .mr = {[1] = 8,
            [2] = REGISTERS >= 32 ? 8 : 6,
            [3] = REGISTERS >= 32 ? 8 : 4,
@@ -24,6 +26,10 @@ CVK_INLINE void ISA(add_outer_product)(vec sums[][CVK_MOST_VECTORS], int rows, i
   for (int v = 0; v < vectors; v++) b_row[v] = vec_load(b + v * LANES);
   CVK_UNROLL
   for (int r = 0; r < rows; r++) {
+    if (vectors == 1) {
+      sums[r][0] = vec_accumulate_all(sums[r][0], a[r] + k, b_row[0]);
+      continue;
+    }
     const vec a_element = vec_all(a[r][k]);
     CVK_UNROLL
     for (int v = 0; v < vectors; v++) sums[r][v] = vec_accumulate(sums[r][v], a_element, b_row[v]);
@@ -87,3 +93,5 @@ static void ISA(fma_microkernel)(const cvk_microtile *t) {
   CVK_ASSERT(t->segment_count >= 0);
   CVK_WITH_CONSTANT_TILE(t, ISA(fma_tile));
 }
+
+#include "gemm/microkernels/strip_kernel.h"

@@ -1,0 +1,33 @@
+// The kernels of depthwise convolution, for each instruction set.
+#include "conv/depthwise/slide.h"
+
+// A tile that hangs over the border is ragged. That matters to dw: a zero in place of the missing
+// dy would let a NaN in x through to taps that do not read it.
+typedef enum { SLIDE_FORWARD, SLIDE_GRADIENT, SLIDE_RAGGED_GRADIENT } slide_kind;
+
+// Where a tile's inputs lie, in bytes: in x, or in a copy.
+typedef struct {
+  uintptr_t first, row_step, column_step;
+} input_grid;
+
+// The input channels that one vector of outputs reads.
+typedef struct {
+  int64_t channel, count;
+  const int32_t *spread;  // which of them each lane takes
+} input_lanes;
+
+// Under a large multiplier, a vector holds the last outputs of one input and the first of the next.
+CVK_INLINE input_lanes spread_inputs(const cvk_slide *s, int64_t output, int64_t lanes) {
+  const int64_t place = (s->first_output + output) % s->multiplier;
+  const int32_t *spread =
+      s->quotients + cvk_max(0, place - cvk_max(0, s->multiplier - CVK_LINE_FLOATS));
+  return (input_lanes){(s->first_output + output) / s->multiplier, spread[lanes - 1] + 1, spread};
+}
+
+#define CVK_TEMPLATE "conv/depthwise/slide_kernel.h"
+#include "core/simd/each_isa.h"
+
+const cvk_slide_kernels *cvk_slide_kernels_for(cvk_isa isa) {
+  static const cvk_slide_kernels *const kernels[CVK_ISA_COUNT] = CVK_BY_ISA(slide_kernels);
+  return kernels[isa];
+}

@@ -1,0 +1,36 @@
+// The kernels of depthwise convolution (conv/depthwise/depthwise.h), and their arguments.
+#pragma once
+
+#include "conv/depthwise/depthwise.h"
+
+// A piece as one tile meets it.
+typedef struct {
+  int rows, taps;                // its height and width
+  int64_t x, w;                  // floats to its first input from the tile's, and to its weights
+  uint8_t real[CVK_PATCH_SIDE];  // in each row of its inputs, a bit for each that is not padding
+} cvk_piece;
+
+// One call: a few tiles that follow each other along a row, some pieces, and a block of channels.
+typedef struct {
+  uintptr_t x;   // the first tile's first input. It may be padding, where a pointer may not point.
+  cvk_output y;  // or dy, from the first tile's first output on
+  float *w, *dbias;
+  int64_t tiles;
+  int64_t x_tile_step, x_row_step, x_column_step;  // in floats
+  int64_t y_tile_step, y_row_step, y_column_step;  // in pixels
+  int columns[CVK_TILE_SIDE];                      // that exist, in each row of a tile
+  int64_t taps, w_row_step, w_column_step;           // of the whole kernel; floats within a piece
+  int64_t channels, rotations;
+  int64_t multiplier, first_output;        // outputs of each input; and the first's place among them
+  int32_t next_in_group[CVK_LINE_FLOATS];  // the shuffle of lanes that is one rotation
+  int32_t quotients[2 * CVK_LINE_FLOATS];  // by the multiplier, or by 16 if that is less
+  int64_t piece_count;
+  cvk_piece pieces[CVK_MOST_PIECES];
+} cvk_slide;
+
+typedef struct {
+  void (*forward)(const cvk_slide *s), (*gradient)(const cvk_slide *s);
+  int rows;  // of a tile
+} cvk_slide_kernels;
+
+const cvk_slide_kernels *cvk_slide_kernels_for(cvk_isa isa);

@@ -1,0 +1,57 @@
+// The usual microkernel on short sums: a part of the template gemm/microkernels/fma_kernel.h.
+//
+// Pointing the microkernel at a tile takes about 90 cycles, which is a third of a 3-channel stem's
+// FMAs. But where the rows are evenly spaced, the next tile is just one step further on. So this
+// takes a whole strip of tiles in one call.
+
+CVK_INLINE void ISA(multiply_strip)(const cvk_strip *strip, int vectors) {
+  const int rows = ISA(fma_tiles).mr[vectors];
+  if (rows == 0) __builtin_unreachable();
+  const cvk_strip s = *strip;  // a copy, which no store can change
+  cvk_cursor ahead = *s.ahead;
+  const float *a[CVK_MOST_ROWS];
+  cvk_tile_rows to;
+  CVK_UNROLL
+  for (int r = 0; r < rows; r++) {
+    a[r] = s.a + r * s.a_pitch;
+    CVK_OPAQUE(a[r]);
+    cvk_point_row_at(&to, r, &s.c, r);
+  }
+  CVK_IN_MEMORY(to);
+
+  for (int64_t ir = 0; ir < s.tiles * rows; ir += rows) {
+    vec sums[CVK_MOST_ROWS][CVK_MOST_VECTORS];
+    CVK_UNROLL
+    for (int r = 0; r < rows; r++) {
+      CVK_UNROLL
+      for (int v = 0; v < vectors; v++) sums[r][v] = vec_all(0);
+    }
+    for (const cvk_segment *segment = s.segments; segment < s.segments + s.segment_count; segment++) {
+      const float *b = s.b + segment->b * s.b_step;
+      int64_t k = ir * s.a_pitch + segment->a;
+      for (const int64_t end = k + segment->length; k < end; k++, b += s.b_step) {
+        CVK_OPAQUE_PAIR(k, b);
+        cvk_prefetch_line(ahead.at), ahead.at += (uintptr_t)ahead.step_bytes / CVK_K_UNROLL;
+        ISA(add_outer_product)(sums, rows, vectors, a, k, b);
+      }
+    }
+    CVK_UNROLL
+    for (int r = 0; r < rows; r++)
+      cvk_prefetch_floats(to.out[r], (ir + 2 * rows) * s.c.pitch + s.column, vectors * LANES);
+    ISA(store_tile_below)(sums, rows, vectors, rows, s.columns - (vectors - 1) * LANES, &strip->c.epilogue,
+                          &to, s.column, ir * s.c.pitch, ir * s.c.epilogue.addend_pitch);
+  }
+  s.ahead->at = ahead.at;
+}
+
+static void ISA(fma_strip)(const cvk_strip *s) {
+  CVK_ASSERT(s->tiles >= 1 && s->columns >= 1 && s->columns <= CVK_MOST_VECTORS * LANES);
+  // clang-format off
+  switch (((uint64_t)s->columns + LANES - 1) / LANES) {
+    case 1:  ISA(multiply_strip)(s, 1); break;
+    case 2:  ISA(multiply_strip)(s, 2); break;
+    case 3:  ISA(multiply_strip)(s, 3); break;
+    default: ISA(multiply_strip)(s, 4); break;
+  }
+  // clang-format on
+}
