@@ -3,6 +3,7 @@
 #include "gemm/lowering/gradient.h"
 
 #include "conv/blocked/blocked.h"
+#include "conv/blocked/tap_gradient.h"
 
 static cvk_b_block gather_x(const void *context, cvk_range pixels, cvk_range columns,
                             cvk_pack_target panels) {
@@ -38,7 +39,7 @@ static cvk_b_block gather_x(const void *context, cvk_range pixels, cvk_range col
   return (cvk_b_block){cvk_panels_of(panels), next};
 }
 
-static void plan_blocked_gradient(const cvk_request *request, cvk_schedule *schedule) {
+static void plan_gathered_gradient(const cvk_request *request, cvk_schedule *schedule) {
   // To find what one tap of one pixel reads. Channels that end within a vector need masked copies.
   enum { LOOKUP_CYCLES = 8, MASKED_LOOKUP_CYCLES = 20 };
   const cvk_shape *s = request->shape;
@@ -48,7 +49,44 @@ static void plan_blocked_gradient(const cvk_request *request, cvk_schedule *sche
   schedule->cost.cycles += lookups * (masked ? MASKED_LOOKUP_CYCLES : LOOKUP_CYCLES);
 }
 
-static void blocked_gradient(const cvk_task *task) { cvk_run_gradient_gemm(task, gather_x); }
+// Which of the two ways a plan has taken. That of GEMM comes first, where the lowering expects it.
+typedef struct {
+  union {
+    cvk_gemm_blocking gemm;
+    cvk_tap_blocking taps;
+  };
+  bool by_taps;
+} gradient_blocking;
+
+static double cycles_to_the_end(const cvk_request *request, const cvk_schedule *schedule) {
+  const cvk_division *work = &schedule->work;
+  const double copies = cvk_split_k_bytes(work->k_splits, (double)cvk_weight_bytes(request->shape));
+  return cvk_parallel_cycles(request->target, work->tasks * work->k_splits,
+                             schedule->cost.cycles + cvk_l3_cycles(copies));
+}
+
+static void plan_blocked_gradient(const cvk_request *request, cvk_schedule *schedule) {
+  cvk_schedule in_place = *schedule;
+  plan_gathered_gradient(request, schedule);
+  gradient_blocking b = {.by_taps = true};
+  if (request->arithmetic != CVK_FP32 || !cvk_plan_tap_gradient(request, &b.taps, &in_place) ||
+#ifdef FORCE
+   !FORCE)
+#else
+      cycles_to_the_end(request, &in_place) >= cycles_to_the_end(request, schedule))
+#endif
+    return;
+  *schedule = in_place;
+  CVK_KEEP_BLOCKING(schedule, b);
+}
+
+static void blocked_gradient(const cvk_task *task) {
+  const gradient_blocking *b = task->blocking;
+  if (b->by_taps)
+    cvk_run_tap_gradient(task, &b->taps);
+  else
+    cvk_run_gradient_gemm(task, gather_x);
+}
 
 const cvk_method cvk_blocked_weight_gradient = {.plan = plan_blocked_gradient,
                                                 .run = blocked_gradient};
