@@ -2,6 +2,7 @@
 // way. Most products take multiply_by_blocks, to the five loops of gemm/loops.h; the other ways are
 // short cuts for small and skinny products, which a first reading can skip.
 #include <inttypes.h>
+#include <stdatomic.h>
 
 #include "core/error.h"
 #include "core/memory.h"
@@ -9,6 +10,7 @@
 #include "gemm/dot.h"
 #include "gemm/loops.h"
 #include "gemm/sum.h"
+#include "gemm/small.h"
 
 typedef struct {
   cvk_gemm gemm;
@@ -20,10 +22,7 @@ typedef struct {
   float *copies;          // of C, for split-k
 } sgemm_call;
 
-enum {
-  SMALL_B_IN_L1S = 4,      // a B up to so many times the size of L1 is small; fitted
-  STACK_BYTES = 24 << 10,  // for packing such a B; a fifth of the stack that a call may take
-};
+enum { SMALL_B_IN_L1S = 4 };  // a B up to so many times the size of L1 is small; fitted
 
 // Whether a block of B can go unpacked. Its rows must be contiguous, and safe to read in whole
 // vectors. It is then quicker so if it fits the cache as it lies, or only a few rows of A use it.
@@ -110,41 +109,30 @@ static cvk_status multiply_by_blocks(sgemm_call *call) {
   return CVK_OK;
 }
 
-// Whether B can be one block, read in place or packed onto the stack, while the threads divide the
-// rows. Such a product takes less time than planning it would. This also chooses the microkernel.
-static bool is_small(sgemm_call *call) {
-  enum { LONGEST_SUM = 4096 };  // a longer k would round too much, when added up in one go
+// Whether the threads can each take a part as a small product. That is quicker than planning and
+// packing as long as B stays near, and its sums round little when they are added up in one go.
+static bool is_small(const sgemm_call *call) {
   const cvk_gemm *g = &call->gemm;
-  if (g->m < call->target.threads || g->m * g->k * CVK_FLOAT_BYTES > call->target.l2 ||
-      g->k * g->n * CVK_FLOAT_BYTES > SMALL_B_IN_L1S * call->target.l1)
-    return false;
-  cvk_microkernel *kernel = &call->blocking.kernel;
-  *kernel = cvk_without_format(
-      cvk_choose_microkernel(&call->target, (cvk_product_kind){.n = g->n, .k = g->k}));
-  if (g->k > cvk_min(LONGEST_SUM, kernel->most_kc)) return false;
-  if (reads_b_in_place(call, (cvk_range){0, g->k}, (cvk_range){0, g->n})) return true;
-  return cvk_ceil_div(g->n, kernel->nr) * cvk_panel_bytes(kernel, g->k) <= STACK_BYTES;
+  return g->k <= CVK_LONGEST_CHAIN && g->m * g->k * CVK_FLOAT_BYTES <= call->target.l2 &&
+         g->k * g->n * CVK_FLOAT_BYTES <= call->target.l2 * 5 / 8 &&
+         (call->b.column_stride == 1 || cvk_small_can_transpose(g->k, g->n));
 }
 
-static void multiply_small(const void *context, int64_t task, int worker) {
+static void multiply_part(const void *context, int64_t task, int worker) {
   (void)worker;
   const sgemm_call *call = context;
   const cvk_gemm *g = &call->gemm;
-  const cvk_microkernel *kernel = &call->blocking.kernel;
-  _Alignas(CVK_LINE_BYTES) float packed[STACK_BYTES / sizeof(float)];
-  const cvk_pack_target room = {packed, kernel->nr, cvk_panel_bytes(kernel, g->k)};
-  const cvk_range rows = cvk_share(g->m, call->target.threads, task);
-  const cvk_matrix a = cvk_matrix_from(g->a, rows.begin, 0);
-  const cvk_gemm_block block = {
-      .kernel = kernel,
-      .mc = cvk_length(rows),
-      .nc = g->n,
-      .kc = g->k,
-      .a = {.data = a.data, .row_stride = a.row_stride, .step = a.column_stride},
-      .b = panels_of_b(call, (cvk_range){0, g->k}, (cvk_range){0, g->n}, room).panels,
-      .c = cvk_c_from(g, rows.begin, 0),
-  };
-  cvk_multiply_block(&block, CVK_NOTHING);
+  cvk_range rows = {0, g->m}, columns = {0, g->n};
+  if (g->n > 4 * g->m)
+    columns = cvk_share_in_units(g->n, CVK_LINE_FLOATS, call->target.threads, task);
+  else
+    rows = cvk_share(g->m, call->target.threads, task);
+  if (cvk_length(rows) <= 0 || cvk_length(columns) <= 0) return;
+  const cvk_small_product part = {cvk_length(rows), cvk_length(columns), g->k,
+                                 cvk_matrix_from(g->a, rows.begin, 0),
+                                 cvk_matrix_from(call->b, 0, columns.begin),
+                                 cvk_c_from(g, rows.begin, columns.begin)};
+  cvk_multiply_small(&part, call->target.isa);
 }
 
 static void scale_c(const cvk_gemm *gemm) {
@@ -210,7 +198,7 @@ static cvk_status multiply_matrices(sgemm_call *call) {
   else if (gains_by_arithmetic(call, cycles))
     return multiply_by_blocks(call);
   else if (is_small(call))
-    cvk_parallel_for(&target->host, target->threads, target->threads, multiply_small, call);
+    cvk_parallel_for(&target->host, target->threads, target->threads, multiply_part, call);
   else if (gemm->m == 1 && call->b.column_stride == 1)
     return multiply_one_row(call);
   else
@@ -219,7 +207,7 @@ static cvk_status multiply_matrices(sgemm_call *call) {
 }
 
 // Checks a matrix as it is stored. `data` may be NULL if the matrix is not `used`.
-static cvk_status check_matrix(char name, const void *data, bool used, int64_t rows,
+CVK_INLINE cvk_status check_matrix(char name, const void *data, bool used, int64_t rows,
                                int64_t columns, int64_t pitch) {
   if (pitch < columns)
     return cvk_fail(CVK_INVALID,
@@ -239,6 +227,40 @@ static cvk_status check_size(char name, int64_t size) {
                    : cvk_fail(CVK_INVALID, "%c (%" PRId64 ") must not be negative", name, size);
 }
 
+// Searching the environment takes as long as a 12x12 product, so the default is looked up once.
+static cvk_status isa_for_tiny(const cvk_options *options, cvk_isa *isa) {
+  static _Atomic cvk_isa usual = CVK_ISA_COUNT;  // until it is known
+  *isa = atomic_load_explicit(&usual, memory_order_relaxed);
+  if (!options && *isa != CVK_ISA_COUNT) return CVK_OK;
+  cvk_options o;
+  CVK_TRY(cvk_read_options(options, &o));
+  CVK_TRY(cvk_isa_select(o.isa, isa));
+  if (!options) atomic_store_explicit(&usual, *isa, memory_order_relaxed);
+  return CVK_OK;
+}
+
+// A tiny product is a small one that takes less time than asking about the machine would. But a few
+// rows take dot products with a transposed B sooner than it could be turned round.
+static bool is_tiny(const cvk_gemm *g, bool trans_b) {
+  enum { TINY_SIDE = 72 };  // beyond it, a second thread starts to pay
+  return g->m <= TINY_SIDE && g->n <= TINY_SIDE && g->k <= TINY_SIDE &&
+         !(trans_b && g->m <= CVK_ONE_TILE_ROWS && g->k > 2 * CVK_LINE_FLOATS);
+}
+
+static cvk_status multiply_planned(cvk_gemm gemm, cvk_matrix b, bool multiplies,
+                                   const cvk_options *options, cvk_arithmetic *taken) {
+  sgemm_call call;
+  CVK_TRY(cvk_target_from(options, &call.target));
+  call.b = b, call.gemm = gemm, call.gemm.b = panels_of_b, call.gemm.b_context = &call;
+  call.blocking.kernel.arithmetic = CVK_FP32;  // of the ways that choose no microkernel
+  if (multiplies)
+    CVK_TRY(multiply_matrices(&call));
+  else if (gemm.n > 0)
+    scale_c(&call.gemm);
+  if (taken) *taken = call.blocking.kernel.arithmetic;
+  return CVK_OK;
+}
+
 cvk_status cvk_sgemm_telling(cvk_arithmetic *taken, const cvk_options *options, bool trans_a,
                              bool trans_b, int64_t m, int64_t n, int64_t k, float alpha,
                              const void *a, int64_t lda, const void *b, int64_t ldb, float beta,
@@ -251,20 +273,17 @@ cvk_status cvk_sgemm_telling(cvk_arithmetic *taken, const cvk_options *options, 
   CVK_TRY(check_matrix('b', b, multiplies, trans_b ? n : k, trans_b ? k : n, ldb));
   CVK_TRY(check_matrix('c', c, writes, m, n, ldc));
 
-  sgemm_call call;
-  CVK_TRY(cvk_target_from(options, &call.target));
   const cvk_matrix a_stored = {a, .row_stride = lda, .column_stride = 1};
   const cvk_matrix b_stored = {b, .row_stride = ldb, .column_stride = 1};
-  call.b = trans_b ? cvk_transposed(b_stored) : b_stored;
-  call.gemm = (cvk_gemm){m, n, k, .alpha = alpha, .beta = beta, .c = c, .c_pitch = ldc};
-  call.gemm.a = trans_a ? cvk_transposed(a_stored) : a_stored;
-  call.gemm.b = panels_of_b, call.gemm.b_context = &call;
-  call.blocking.kernel.arithmetic = CVK_FP32;  // of the ways that choose no microkernel
-  if (multiplies)
-    CVK_TRY(multiply_matrices(&call));
-  else if (writes)
-    scale_c(&call.gemm);
-  if (taken) *taken = call.blocking.kernel.arithmetic;
+  const cvk_matrix b_used = trans_b ? cvk_transposed(b_stored) : b_stored;
+  const cvk_gemm gemm = {m, n, k, .alpha = alpha, .beta = beta, .c = c, .c_pitch = ldc,
+                         .a = trans_a ? cvk_transposed(a_stored) : a_stored};
+  if (!multiplies || !is_tiny(&gemm, trans_b))
+    return multiply_planned(gemm, b_used, multiplies, options, taken);
+  cvk_isa isa;
+  CVK_TRY(isa_for_tiny(options, &isa));
+  cvk_multiply_small(&(cvk_small_product){m, n, k, gemm.a, b_used, cvk_c_from(&gemm, 0, 0)}, isa);
+  if (taken) *taken = CVK_FP32;
   return CVK_OK;
 }
 
