@@ -61,7 +61,7 @@ static void transpose_all(const cvk_target *target, int64_t count, transposed_bl
   t.blocks = count * cvk_ceil_div(matrix.rows, t.block_rows) *
              cvk_ceil_div(matrix.columns, t.block_columns);
   const double bytes = (double)(count * matrix.rows * matrix.columns) * sizeof(float);
-  const int threads = cvk_threads_worthwhile(target->threads, cvk_l3_cycles(2 * bytes));
+  const int threads = cvk_threads_worthwhile(target->threads, cvk_l3_cycles(target, 2 * bytes));
   t.tasks = cvk_min(t.blocks, CVK_TASKS_PER_THREAD * (int64_t)threads);
   cvk_parallel_for(&target->host, threads, t.tasks, transpose_blocks, &t);
 }

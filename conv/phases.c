@@ -66,7 +66,7 @@ static void plan_gaps(const cvk_request *request, cvk_schedule *schedule) {
   if (covered == 1) return;
   schedule->work.tasks =
       cvk_min(cvk_in_pixels(layer), CVK_TASKS_PER_THREAD * (int64_t)request->target->threads);
-  schedule->cost.cycles = cvk_l3_cycles((1 - covered) * cvk_in_bytes(layer));
+  schedule->cost.cycles = cvk_l3_cycles(request->target, (1 - covered) * cvk_in_bytes(layer));
 }
 
 static void fill_gaps(const cvk_task *task) {

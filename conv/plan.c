@@ -13,7 +13,7 @@ static int threads_for(const cvk_shape *s, const cvk_target *target) {
   const double fmas = (double)cvk_out_pixels(s) * vectors * (double)cvk_filter_size(s);
   const double bytes = cvk_in_bytes(s) + cvk_out_bytes(s) + (double)cvk_weight_bytes(s);
   return cvk_threads_worthwhile(target->host.threads,
-                                fmas / CVK_FMAS_PER_CYCLE + cvk_l3_cycles(bytes));
+                                fmas / CVK_FMAS_PER_CYCLE + cvk_l3_cycles(target, bytes));
 }
 
 static cvk_status hand_over(cvk_plan *made, cvk_status status, cvk_plan **plan) {

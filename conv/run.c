@@ -200,7 +200,7 @@ cvk_status cvk_plan_set_weights(cvk_plan *plan, const void *w, const void *bias)
   const plan_call call = {
       .plan = plan, .task = {.source = w}, .scratch = weights->packed + pack_scratch_offset(plan)};
   const bool worth_threads =
-      cvk_threads_worthwhile(2, cvk_l3_cycles((double)plan->work.packed_bytes)) > 1;
+      cvk_threads_worthwhile(2, cvk_l3_cycles(&plan->target, (double)plan->work.packed_bytes)) > 1;
   cvk_parallel_for(&plan->target.host,
                    worth_threads ? (int)cvk_min(plan->cost.threads, most_packers(plan)) : 1,
                    plan->subproblem_count * plan->work.pack_tasks, run_pack_task, &call);

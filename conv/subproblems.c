@@ -104,7 +104,7 @@ static void add_up_costs(cvk_plan *plan) {
     cost.error = fmax(cost.error, own->error);
     weight_bytes += (double)work->packed_bytes, reread_bytes += own->reread_bytes;
   }
-  cost.cycles += cvk_l3_cycles(cvk_split_k_bytes(plan->work.k_splits, dw_bytes));
+  cost.cycles += cvk_l3_cycles(&plan->target, cvk_split_k_bytes(plan->work.k_splits, dw_bytes));
   cost.cycles = cvk_parallel_cycles(&plan->target, cost.tasks, cost.cycles);
   cost.pack_cycles = cvk_parallel_cycles(&plan->target, pack_tasks, cost.pack_cycles);
   cost.threads = cost.tasks > 1 ? plan->target.threads : 1;

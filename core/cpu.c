@@ -88,6 +88,8 @@ static int reported_traits(void) {
       __builtin_cpu_is("amdfam15h") || __builtin_cpu_is("amdfam17h"))
     traits |= CVK_ONE_INT16_MULTIPLIER;
   if (is_full_zen5()) traits |= CVK_SPARE_ADDERS;
+  const bool is_laptop = __builtin_cpu_is("icelake-client") || __builtin_cpu_is("tigerlake");
+  if (is_laptop || (__builtin_cpu_is("amd") && !is_full_zen5())) traits |= CVK_HALF_WIDTH_UNITS;
   return traits;
 }
 

@@ -24,6 +24,7 @@ typedef enum {
   CVK_AVX_VNNI = 2,              // and no AVX-512: held to AVX2, a core that has both uses neither
   CVK_ONE_INT16_MULTIPLIER = 4,  // beside two FMA units, as before Skylake and Zen 3
   CVK_SPARE_ADDERS = 8,          // two of full width beside the FMA units, as measured on Zen 5
+  CVK_HALF_WIDTH_UNITS = 16,     // AVX-512 takes two cycles, as on Zen 4 and on laptops
 } cvk_trait;
 
 bool cvk_cpu_has(cvk_trait trait);

@@ -1,8 +1,7 @@
 // The cost model. The planner ranks strategies without running them, by the cycles that each says
-// it would take on the core described here.
+// it would take on this kind of core.
 //
-// These rates, and the constants that each method names beside its own cost, were fitted to timings
-// on a Zen 3 core with AVX2. They are the same for every CPU.
+// Each method counts cycles beside its own code. The rates that weigh them are in core/rates.h.
 #pragma once
 
 #include <math.h>
@@ -11,14 +10,14 @@
 #include "core/target.h"
 
 #define CVK_FMAS_PER_CYCLE 2.0   // of vectors, on any recent core
-#define CVK_LOADS_PER_CYCLE 1.5  // of the two that it can start, in a loop that also multiplies
 #define CVK_FMA_LATENCY 4.0      // the cycles until a sum can take its next product
 
-#define CVK_L3_BYTES_PER_CYCLE 16.0     // that one core can stream from the last cache
-#define CVK_MEMORY_BYTES_PER_CYCLE 5.2  // and from memory
-
-static inline double cvk_l3_cycles(double bytes) { return bytes / CVK_L3_BYTES_PER_CYCLE; }
-static inline double cvk_memory_cycles(double bytes) { return bytes / CVK_MEMORY_BYTES_PER_CYCLE; }
+static inline double cvk_l3_cycles(const cvk_target *target, double bytes) {
+  return bytes / target->rates->l3_bytes;
+}
+static inline double cvk_memory_cycles(const cvk_target *target, double bytes) {
+  return bytes / target->rates->memory_bytes;
+}
 
 static inline bool cvk_stays_in_l3(const cvk_target *target, double bytes) {
   enum { CLAIMANTS = 3 };  // other tensors and other cores want the rest of it

@@ -64,7 +64,7 @@ static inline double cvk_split_k_bytes(int64_t k_splits, double bytes) {
 }
 
 // The cycles of a pass that would take `arithmetic` cycles if all its data were at hand.
-double cvk_cycles_with_memory(double arithmetic, const cvk_shape *shape,
+double cvk_cycles_with_memory(const cvk_target *target, double arithmetic, const cvk_shape *shape,
                               const cvk_schedule *schedule);
 
 // The cycles that are lost when each task takes one group: it then reads a few channels of every

@@ -71,6 +71,7 @@ cvk_status cvk_target_from(const cvk_options *options, cvk_target *target) {
       .l1 = cvk_clamp(caches.l1, 16 << 10, 128 << 10),
       .l2 = cvk_clamp(caches.l2, 256 << 10, 2 << 20),
       .l3 = caches.l3,
+      .rates = cvk_rates_for(isa),
       .training = o.training != 0,
       .error_limit = o.error_limit,
       .promised_error = o.error_limit == 0 && o.strategy

@@ -1,7 +1,7 @@
 // What a plan is made for: the caller's options, resolved against this machine.
 #pragma once
 
-#include "core/cpu.h"
+#include "core/rates.h"
 
 // What the host program supplies, as in cvk_options; NULL where it leaves that to us.
 typedef struct {
@@ -24,6 +24,7 @@ typedef struct {
   bool mixed_cores;       // some of them may be half as fast as others
   int64_t l1, l2;         // bytes that one core's caches hold
   int64_t l3;             // and the last cache, which it shares
+  const cvk_rates *rates;
   bool training;          // the weights are packed anew for every call
   double error_limit;     // the caller's, or 0
   double promised_error;  // of any one pixel, on any data; at most 1, so that zeros stay exact

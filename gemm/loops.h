@@ -16,6 +16,7 @@
 #pragma once
 
 #include "gemm/gemm.h"
+#include "gemm/strips.h"
 
 // Loop 1. The caller has pointed `tile` at some rows of A and C; this takes it across the columns.
 CVK_INLINE void cvk_multiply_tile_row(const cvk_microkernel *kernel, cvk_microtile *tile,
@@ -33,37 +34,6 @@ CVK_INLINE void cvk_multiply_tile_row(const cvk_microkernel *kernel, cvk_microti
   }
 }
 
-// Loop 1 for strips (gemm/microkernels/strip_kernel.h), which is then outside loop 2.
-CVK_INLINE void cvk_multiply_strips(const cvk_microkernel *kernel, cvk_strip *strip,
-                                    const cvk_panels *b, int64_t nc) {
-  strip->b_step = b->step;
-  for (int64_t j = 0, jr = 0; jr < nc; j++, jr += kernel->nr) {
-    strip->b = (const float *)((const char *)b->data + j * b->panel_bytes);
-    strip->column = jr, strip->columns = cvk_min(kernel->nr, nc - jr);
-    kernel->multiply_strip(strip);
-  }
-}
-
-// Multiplies the upper rows of a block in strips, if its sums are short. Returns how many.
-static inline int64_t cvk_multiply_upper_rows(const cvk_gemm_block *block, cvk_prefetch *prefetch) {
-  const cvk_a_block *a = &block->a;
-  const int64_t mr = block->kernel->mr;
-  if (a->step != 1 || !cvk_prefers_strips(block->kernel, block->kc, block->nc)) return 0;
-  const int64_t rest = block->mc % mr;  // if that is a very short tile, it shares with a whole one
-  const int64_t tiles = block->mc / mr - (rest > 0 && 2 * rest < mr);
-  if (tiles <= 0) return 0;
-  cvk_prefetch_for_row(prefetch, 0, cvk_address_of(a->data, 2 * mr * a->row_stride));
-  cvk_strip strip = {.tiles = tiles,
-                     .a = a->data,
-                     .a_pitch = a->row_stride,
-                     .segments = &(cvk_segment){.length = block->kc},
-                     .segment_count = 1,
-                     .c = block->c,
-                     .ahead = &prefetch->cursor};
-  cvk_multiply_strips(block->kernel, &strip, &block->b, block->nc);
-  return tiles * mr;
-}
-
 // Loop 2, which with loop 1 is the macrokernel. It leaves `prefetch` ready for another such block.
 static inline void cvk_macrokernel(const cvk_gemm_block *block, cvk_prefetch *prefetch) {
   const cvk_a_block a = block->a;
@@ -73,7 +43,7 @@ static inline void cvk_macrokernel(const cvk_gemm_block *block, cvk_prefetch *pr
   tile.a_step = a.step, tile.segments = &whole_sum, tile.segment_count = 1;
   tile.epilogue = &block->c.epilogue, tile.prefetch = prefetch;
 
-  const int64_t done = cvk_multiply_upper_rows(block, prefetch);
+  const int64_t done = cvk_multiply_short_sums(block, prefetch);  // a short cut; often 0
   cvk_a_row in_a = {done * a.row_stride, 0};
   for (int64_t ir = done; ir < block->mc; ir += tile.rows) {  // 2: A stays in L1
     tile.rows = cvk_first_height(block->mc - ir, block->kernel->mr);

@@ -9,6 +9,7 @@ cvk_microkernel cvk_choose_microkernel(const cvk_target *target, cvk_product_kin
   cvk_microkernel kernel = {0};
   for (size_t i = 0; i < sizeof offers / sizeof offers[0]; i++)
     if (offers[i](target, product, &kernel)) break;
+  kernel.rates = cvk_rates_for(target->isa);
   return kernel;
 }
 
@@ -19,10 +20,10 @@ bool cvk_has_arithmetic(const cvk_target *target, cvk_arithmetic arithmetic) {
 
 // A step of FMAs takes as long as they do, or its loads, or one FMA's latency, whichever is
 // longest.
-static double tile_step_cycles(int64_t rows, int64_t vectors) {
+static double tile_step_cycles(const cvk_rates *rates, int64_t rows, int64_t vectors) {
   const double loop_cycles = 0.3;  // for counting and prefetching, which large tiles hide best
   const double fmas = (double)(rows * vectors) / CVK_FMAS_PER_CYCLE;
-  const double loads = (double)(rows + vectors) / CVK_LOADS_PER_CYCLE;
+  const double loads = (double)(rows + vectors) / rates->loads;
   const double busiest = fmas > loads ? fmas : loads;
   return (busiest > CVK_FMA_LATENCY ? busiest : CVK_FMA_LATENCY) + loop_cycles;
 }
@@ -31,8 +32,8 @@ static double tile_step_cycles(int64_t rows, int64_t vectors) {
 static double tile_row_step_cycles(const cvk_microkernel *kernel, int64_t rows, int64_t columns) {
   const int64_t vectors = cvk_ceil_div(columns, kernel->lanes), whole = kernel->nr / kernel->lanes;
   const int64_t tiles = vectors / whole, left = vectors % whole;
-  return (double)tiles * tile_step_cycles(rows, whole) +
-         (left > 0 ? tile_step_cycles(rows, left) : 0);
+  return (double)tiles * tile_step_cycles(kernel->rates, rows, whole) +
+         (left > 0 ? tile_step_cycles(kernel->rates, rows, left) : 0);
 }
 
 double cvk_step_cycles(const cvk_microkernel *kernel, int64_t rows, int64_t columns) {
@@ -48,5 +49,5 @@ double cvk_store_cycles(const cvk_microkernel *kernel, int64_t rows, int64_t col
   const double row_cycles = 3;  // to find where a row goes
   // To clear a register, and later to store it. A format must also undo its scales.
   const double vector_cycles = 1.5 + (kernel->format ? kernel->format->sum_vector_cycles : 0);
-  return (double)rows * (row_cycles + vector_cycles * (double)cvk_ceil_div(columns, kernel->lanes));
+  return kernel->rates->tiles * (double)rows * (row_cycles + vector_cycles * (double)cvk_ceil_div(columns, kernel->lanes));
 }

@@ -37,16 +37,7 @@ CVK_INLINE const float *cvk_start_row(const cvk_microtile *t, int row, int64_t c
   return t->a[row];
 }
 
-// A strip is whole tiles, one below the other, whose rows are evenly spaced and contiguous in A.
-typedef struct {
-  int64_t tiles, column, columns;
-  const float *a, *b;
-  int64_t a_pitch, b_step;
-  const cvk_segment *segments;
-  int64_t segment_count;
-  cvk_output c;
-  cvk_cursor *ahead;  // it prefetches from here, and moves this on
-} cvk_strip;
+struct cvk_strip;
 
 typedef struct {
   int mr, nr;
@@ -60,7 +51,8 @@ typedef struct {
 
   void (*multiply)(const cvk_microtile *tile);
   void (*multiply_floats)(const cvk_microtile *tile);  // the same tiles, without the format
-  void (*multiply_strip)(const cvk_strip *strip);      // nr wide, to the last vector; or NULL
+  void (*multiply_strip)(const struct cvk_strip *strip);  // see gemm/strips.h; may be NULL
+  const cvk_rates *rates;  // cvk_choose_microkernel fills them in
 } cvk_microkernel;
 
 // What a microkernel is wanted for. The rows of A are left out, so that the choice, and with it the
@@ -93,14 +85,6 @@ cvk_microkernel cvk_choose_microkernel(const cvk_target *target, cvk_product_kin
 
 // Whether this CPU has a microkernel for it, whatever the limit on error.
 bool cvk_has_arithmetic(const cvk_target *target, cvk_arithmetic arithmetic);
-
-// Whether strips are the quicker way, for sums of kc and so many columns: where a row of tiles is so
-// little work that starting it would take a large share.
-static inline bool cvk_prefers_strips(const cvk_microkernel *kernel, int64_t kc, int64_t columns) {
-  extern int X1;
-  return kernel->multiply_strip && kc * columns <= X1 * kernel->lanes &&
-         cvk_round_up(columns, kernel->lanes) % kernel->nr == 0;
-}
 
 // The record for the same tiles of plain floats.
 static inline cvk_microkernel cvk_without_format(cvk_microkernel kernel) {
@@ -139,7 +123,10 @@ void cvk_pack_and_multiply_row(const cvk_microkernel *kernel, cvk_microtile *til
 double cvk_step_cycles(const cvk_microkernel *kernel, int64_t rows, int64_t columns);
 double cvk_store_cycles(const cvk_microkernel *kernel, int64_t rows, int64_t columns);
 
-enum { CVK_TILE_ROW_CYCLES = 40 };  // to point the microkernel at a row of tiles
+// To point the microkernel at a row of tiles.
+static inline double cvk_tile_row_cycles(const cvk_microkernel *kernel) {
+  return 40 * kernel->rates->tiles;
+}
 
 // What its format adds, if it has one: the cycles to pack `rows` of A whose k comes in so many
 // pieces, and so many elements of B; and the error of a block's sum.

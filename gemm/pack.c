@@ -11,7 +11,7 @@ const cvk_packer *cvk_float_packer(cvk_isa isa) {
   return packers[isa];
 }
 
-double cvk_pack_cycles(double bytes) {
+double cvk_pack_cycles(const cvk_target *target, double bytes) {
   const double with_the_writes = 1.5;  // which stay in L2, and so cost half as much as the reads
-  return cvk_l3_cycles(with_the_writes * bytes);
+  return target->rates->packing * cvk_l3_cycles(target, with_the_writes * bytes);
 }

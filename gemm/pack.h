@@ -10,7 +10,7 @@
 #pragma once
 
 #include "core/base.h"
-#include "core/cpu.h"
+#include "core/target.h"
 
 // Element [i, j] is data[i * row_stride + j * column_stride].
 typedef struct {
@@ -69,4 +69,4 @@ typedef struct {
 const cvk_packer *cvk_float_packer(cvk_isa isa);
 
 // The modelled cycles to pack `bytes` that come from beyond the L2 cache.
-double cvk_pack_cycles(double bytes);
+double cvk_pack_cycles(const cvk_target *target, double bytes);

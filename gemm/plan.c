@@ -21,7 +21,7 @@ static double cost_gemm(const cvk_gemm *gemm, int64_t count, const cvk_target *t
   const double steps = cvk_step_cycles(kernel, b->task_rows, b->nc) * (double)gemm->k;
   const double stores =
       cvk_store_cycles(kernel, b->task_rows, b->nc) * (double)cvk_ceil_div(gemm->k, b->kc);
-  const double packing = cvk_pack_cycles(b_bytes + a_bytes * (cvk_packs_a(gemm) ? 1 : unpacked_a));
+  const double packing = cvk_pack_cycles(target, b_bytes + a_bytes * (cvk_packs_a(gemm) ? 1 : unpacked_a));
   const double formatting = cvk_pack_columns_cycles(kernel, b_bytes / sizeof(float)) +
                             cvk_pack_rows_cycles(kernel, (double)(count * gemm->m * across),
                                                  gemm->k, cvk_ceil_div(gemm->k, b->kc));
@@ -36,7 +36,7 @@ static double cost_gemm(const cvk_gemm *gemm, int64_t count, const cvk_target *t
       .error = hypot(cvk_sum_error(cvk_ceil_div(gemm->k, b->k_splits), b->kc),
                      cvk_format_error(kernel, b->kc)),
   };
-  const double adding_copies = cvk_l3_cycles(cvk_split_k_bytes(b->k_splits, c_bytes));
+  const double adding_copies = cvk_l3_cycles(target, cvk_split_k_bytes(b->k_splits, c_bytes));
   const bool forks_again = b->k_splits > 1 && target->threads > 1;  // to add them
   return cvk_parallel_cycles(target, tasks * b->k_splits, cost->cycles + adding_copies) +
          (forks_again ? CVK_FORK_JOIN_CYCLES : 0);

@@ -188,7 +188,7 @@ static cvk_status multiply_matrices(sgemm_call *call) {
   cvk_target *target = &call->target;
   const double m = (double)gemm->m, n = (double)gemm->n, k = (double)gemm->k;
   const double cycles =
-      m * n * k / (CVK_FMAS_PER_CYCLE * target->lanes) + cvk_l3_cycles((m + n) * k * sizeof(float));
+      m * n * k / (CVK_FMAS_PER_CYCLE * target->lanes) + cvk_l3_cycles(target, (m + n) * k * sizeof(float));
   target->threads = cvk_threads_worthwhile(target->threads, cycles);
   const bool dots_pay = cvk_dots_pay(gemm, target);
   if (dots_pay && call->b.row_stride == 1)

@@ -19,7 +19,7 @@ enum {
 
 static int threads_to_read(const cvk_target *target, int64_t rows, int64_t columns) {
   return cvk_threads_worthwhile(target->threads,
-                                cvk_l3_cycles((double)rows * (double)columns * sizeof(float)));
+                                cvk_l3_cycles(target, (double)rows * (double)columns * sizeof(float)));
 }
 
 typedef struct {

@@ -175,8 +175,8 @@ static void plan_col2im(const cvk_request *request, cvk_schedule *schedule) {
   if (schedule->work.packed_bytes > target->l2 / 2)
     cost->reread_bytes = (double)schedule->work.packed_bytes * (double)(s->batch * b.slabs - 1);
   cost->cycles =
-      cvk_cycles_with_memory(overlap * (double)schedule->work.tasks * products, s, schedule) +
-      rolling_up + cvk_l3_cycles(cvk_in_bytes(s));
+      cvk_cycles_with_memory(target, overlap * (double)schedule->work.tasks * products, s, schedule) +
+      rolling_up + cvk_l3_cycles(target, cvk_in_bytes(s));
   cost->error = hypot(cost->error, cvk_sum_error(most_additions(s), most_additions(s)));
 }
 

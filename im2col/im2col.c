@@ -74,7 +74,7 @@ static void plan_im2col_forward(const cvk_request *request, cvk_schedule *schedu
   CVK_KEEP_BLOCKING(schedule, b);
 
   const double k = (double)b.weights.k, blocks = (double)s->groups * (double)pixels / (double)mc;
-  const double stores = CVK_TILE_ROW_CYCLES * ((double)mc / kernel->mr) +
+  const double stores = cvk_tile_row_cycles(kernel) * ((double)mc / kernel->mr) +
                         cvk_store_cycles(kernel, mc, s->out_channels);
   const double products =
       blocks * (cvk_step_cycles(kernel, mc, s->out_channels) * k + stores * ceil(k / (double)kc));
@@ -88,7 +88,7 @@ static void plan_im2col_forward(const cvk_request *request, cvk_schedule *schedu
   schedule->cost.flops = 2 * (double)s->groups * (double)pixels * k *
                          (double)cvk_round_up(s->out_channels, kernel->lanes);
   schedule->cost.idle_fraction = 1 - cvk_filled_fraction(s->out_channels, kernel->lanes);
-  schedule->cost.cycles = cvk_cycles_with_memory(uneven * products + formatting, s, schedule) +
+  schedule->cost.cycles = cvk_cycles_with_memory(target, uneven * products + formatting, s, schedule) +
                           (double)b.shares.channels * cvk_unroll_cycles(s, target);
 }
 

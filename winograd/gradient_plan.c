@@ -21,15 +21,15 @@ static cvk_estimate cost_winograd_gradient(const cvk_tiling *t, const cvk_target
   const double dw_vectors = tile_blocks * (double)s->out_channels * in_vectors;
 
   cvk_estimate cost = {0};
-  cvk_count_transforms(&cost, CVK_TRANSFORM_X, t->size, x_vectors, lanes);
-  cvk_count_transforms(&cost, CVK_TRANSFORM_DY, t->size, dy_vectors, lanes);
-  cvk_count_transforms(&cost, CVK_TRANSFORM_DW, t->size, dw_vectors, lanes);
+  cvk_count_transforms(&cost, target, CVK_TRANSFORM_X, t->size, x_vectors);
+  cvk_count_transforms(&cost, target, CVK_TRANSFORM_DY, t->size, dy_vectors);
+  cvk_count_transforms(&cost, target, CVK_TRANSFORM_DW, t->size, dw_vectors);
   const double guarded_patches = (double)x_times * (outer_taps + (double)dy_times);
   cost.cycles += tiles * ((double)(x_times * input_blocks) *
-                              cvk_patch_cycles(t->size, s->in_channels % lanes != 0) +
+                              cvk_patch_cycles(target, t->size, s->in_channels % lanes != 0) +
                           (double)(dy_times * output_blocks) *
-                              cvk_patch_cycles(t->size, s->out_channels % lanes != 0) +
-                          guarded_patches * cvk_patch_cycles(t->size, false));
+                              cvk_patch_cycles(target, t->size, s->out_channels % lanes != 0) +
+                          guarded_patches * cvk_patch_cycles(target, t->size, false));
   cost.flops = cost.transform_flops +
                (double)(2 * lanes * t->planes) * tiles * (double)s->out_channels * in_vectors;
   cost.cycles +=
@@ -43,17 +43,17 @@ static cvk_estimate cost_winograd_gradient(const cvk_tiling *t, const cvk_target
       t->planes * outer_taps *
           (tiles * cvk_step_cycles(&b->kernel, s->out_channels, s->in_channels) +
            tile_blocks * cvk_store_cycles(&b->kernel, s->out_channels, s->in_channels)) +
-      CVK_TILE_ROW_CYCLES * t->planes * tile_blocks * (double)(output_blocks * input_blocks);
+      cvk_tile_row_cycles(&b->kernel) * t->planes * tile_blocks * (double)(output_blocks * input_blocks);
   // D spills from L2 in so far as it doesn't fit. Each block of tiles also visits all of dw.
   const double d_spills = cvk_spilled_fraction(target, work->scratch_bytes) * dy_vectors *
                           (double)(lanes * CVK_FLOAT_BYTES) * t->planes;
   const double d_rereads = d_spills * (double)input_blocks / (double)dy_times *
                            (b->kernel.element_bytes / (double)sizeof(float));
   const double dw_bytes = (double)cvk_weight_bytes(s), dw_visits = tile_blocks / groups * dw_bytes;
-  const double waiting = cvk_l3_cycles(cvk_in_bytes(s) + cvk_out_bytes(s) + d_spills + dw_visits) +
-                         cvk_memory_cycles(dw_bytes);
+  const double waiting = cvk_l3_cycles(target, cvk_in_bytes(s) + cvk_out_bytes(s) + d_spills + dw_visits) +
+                         cvk_memory_cycles(target, dw_bytes);
   cost.reread_bytes = d_spills + d_rereads + dw_visits - dw_bytes;
-  cost.cycles = cvk_overlapped_cycles(products, cvk_l3_cycles(d_rereads)) + cost.cycles + waiting +
+  cost.cycles = cvk_overlapped_cycles(target->rates->planes * products, cvk_l3_cycles(target, d_rereads)) + cost.cycles + waiting +
                 cvk_winograd_group_cycles(s);
   return cost;
 }
@@ -103,7 +103,7 @@ void cvk_plan_winograd_gradient(const cvk_request *request, cvk_schedule *schedu
         const cvk_estimate cost = cost_winograd_gradient(&t, target, &b, &work);
         const double copies = cvk_split_k_bytes(work.k_splits, (double)cvk_weight_bytes(s));
         const double cycles = cvk_parallel_cycles(target, work.tasks * work.k_splits,
-                                                  cost.cycles + cvk_memory_cycles(copies));
+                                                  cost.cycles + cvk_memory_cycles(target, copies));
         if (cycles < least) {
           least = cycles, schedule->work = work, schedule->cost = cost;
           CVK_KEEP_BLOCKING(schedule, b);

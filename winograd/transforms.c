@@ -53,27 +53,28 @@ static int plane_count(cvk_tile_size size) {
   return size.dimensions == 2 ? size.points * size.points : size.points;
 }
 
-double cvk_transform_cycles(cvk_transform transform, cvk_tile_size size) {
+double cvk_transform_cycles(const cvk_target *target, cvk_transform transform, cvk_tile_size size) {
   // Each plane's vector passes through L2, and 64 streams are more than the hardware follows.
   const double plane_cycles = size.points == CVK_MOST_POINTS ? 3.5 : 2.5;
   return transform_operations(transform, size) / CVK_FMAS_PER_CYCLE +
-         plane_cycles * plane_count(size);
+         target->rates->transforms * plane_cycles * plane_count(size);
 }
 
 // Most of the operations are FMAs, of two FLOPs each.
-void cvk_count_transforms(cvk_estimate *cost, cvk_transform transform, cvk_tile_size size,
-                          double vectors, int64_t lanes) {
-  cost->transform_flops += 2 * transform_operations(transform, size) * vectors * (double)lanes;
-  cost->cycles += vectors * cvk_transform_cycles(transform, size);
+void cvk_count_transforms(cvk_estimate *cost, const cvk_target *target, cvk_transform transform, cvk_tile_size size,
+                          double vectors) {
+  cost->transform_flops += 2 * transform_operations(transform, size) * vectors * target->lanes;
+  cost->cycles += vectors * cvk_transform_cycles(target, transform, size);
 }
 
-double cvk_patch_cycles(cvk_tile_size size, bool has_partial_vector) {
+double cvk_patch_cycles(const cvk_target *target, cvk_tile_size size, bool has_partial_vector) {
   enum {
     CALL_CYCLES = 90,  // to lay the patch on the tensor, and pick the kernel
     PIXEL_CYCLES = 2,  // to find a pixel
     COPY_CYCLES = 4,   // to copy its last, partial vector
   };
-  return CALL_CYCLES + (PIXEL_CYCLES + (has_partial_vector ? COPY_CYCLES : 0)) * plane_count(size);
+  const int each = PIXEL_CYCLES + (has_partial_vector ? COPY_CYCLES : 0);
+  return target->rates->patches * (CALL_CYCLES + each * plane_count(size));
 }
 
 double cvk_error_growth(cvk_tile_size size) {

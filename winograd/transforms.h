@@ -111,13 +111,13 @@ typedef struct {
 cvk_axis_matrix cvk_transform_matrix(cvk_transform transform, cvk_tile_size size, cvk_isa isa);
 
 // The modelled cycles of one tile's transform, for one vector of channels.
-double cvk_transform_cycles(cvk_transform transform, cvk_tile_size size);
+double cvk_transform_cycles(const cvk_target *target, cvk_transform transform, cvk_tile_size size);
 
 // Adds the cycles and the transform_flops of so many of those to a cost.
-void cvk_count_transforms(cvk_estimate *cost, cvk_transform transform, cvk_tile_size size,
-                          double vectors, int64_t lanes);
+void cvk_count_transforms(cvk_estimate *cost, const cvk_target *target, cvk_transform transform, cvk_tile_size size,
+                          double vectors);
 
 // What each call of the kernel costs besides.
-double cvk_patch_cycles(cvk_tile_size size, bool has_partial_vector);
+double cvk_patch_cycles(const cvk_target *target, cvk_tile_size size, bool has_partial_vector);
 
 double cvk_error_growth(cvk_tile_size size);

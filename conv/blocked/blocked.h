@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gemm/lowering/shares.h"
+#include "gemm/strips.h"
 
 typedef struct {
   cvk_weight_packing weights;
@@ -9,7 +10,7 @@ typedef struct {
   bool streams_weights;  // from beyond L2, so that the next block is worth prefetching
 } cvk_blocked_blocking;
 
-// The most tiles in a strip (gemm/microkernels/strip_kernel.h), or 0 where there are no strips. Each
+// The most tiles in a strip (gemm/strips.h), or 0 where there are no strips. Each
 // panel and each group passes over the strip's x, so it should stay near.
 static inline int64_t cvk_blocked_strip_tiles(const cvk_blocked_blocking *b, cvk_task_share share) {
   enum { MOST_TILES = 32, MOST_TILES_OF_GROUPS = 4 };  // fitted

@@ -46,7 +46,7 @@ static void plan_gathered_gradient(const cvk_request *request, cvk_schedule *sch
   const int64_t gatherings = s->groups * cvk_plan_gradient_gemm(request, schedule);
   const double lookups = (double)gatherings * (double)cvk_out_pixels(s) * (double)cvk_taps(s);
   const bool masked = s->in_channels % request->target->lanes != 0;
-  schedule->cost.cycles += lookups * (masked ? MASKED_LOOKUP_CYCLES : LOOKUP_CYCLES);
+  schedule->cost.cycles += request->target->rates->gathering * lookups * (masked ? MASKED_LOOKUP_CYCLES : LOOKUP_CYCLES);
 }
 
 // Which of the two ways a plan has taken. That of GEMM comes first, where the lowering expects it.
@@ -62,7 +62,7 @@ static double cycles_to_the_end(const cvk_request *request, const cvk_schedule *
   const cvk_division *work = &schedule->work;
   const double copies = cvk_split_k_bytes(work->k_splits, (double)cvk_weight_bytes(request->shape));
   return cvk_parallel_cycles(request->target, work->tasks * work->k_splits,
-                             schedule->cost.cycles + cvk_l3_cycles(copies));
+                             schedule->cost.cycles + cvk_l3_cycles(request->target, copies));
 }
 
 static void plan_blocked_gradient(const cvk_request *request, cvk_schedule *schedule) {
@@ -70,11 +70,7 @@ static void plan_blocked_gradient(const cvk_request *request, cvk_schedule *sche
   plan_gathered_gradient(request, schedule);
   gradient_blocking b = {.by_taps = true};
   if (request->arithmetic != CVK_FP32 || !cvk_plan_tap_gradient(request, &b.taps, &in_place) ||
-#ifdef FORCE
-   !FORCE)
-#else
       cycles_to_the_end(request, &in_place) >= cycles_to_the_end(request, schedule))
-#endif
     return;
   *schedule = in_place;
   CVK_KEEP_BLOCKING(schedule, b);

@@ -51,7 +51,9 @@ static cvk_shares shares_that_fit(const cvk_shape *s, const cvk_target *target,
 static cvk_shares shares_for_threads(const cvk_shape *s, const cvk_target *target,
                                      int64_t packed_bytes, const cvk_microkernel *kernel,
                                      cvk_shares shares) {
-  const int64_t threads = target->threads, wanted = cvk_tasks_worthwhile(target, cvk_direct_products(s) / (CVK_FMAS_PER_CYCLE * target->lanes) + cvk_l3_cycles(cvk_in_bytes(s) + cvk_out_bytes(s)));
+  const double rough_cycles = cvk_direct_products(s) / (CVK_FMAS_PER_CYCLE * target->lanes) +
+                              cvk_l3_cycles(target, cvk_in_bytes(s) + cvk_out_bytes(s));
+  const int64_t threads = target->threads, wanted = cvk_tasks_worthwhile(target, rough_cycles);
   const int64_t tiles = cvk_ceil_div(cvk_out_pixels(s), kernel->mr);
   if (shares.pixels == 1 && (double)packed_bytes > cvk_in_bytes(s) + cvk_out_bytes(s)) {
     shares.groups = cvk_min(s->groups, cvk_round_up(cvk_max(shares.groups, wanted), threads));
@@ -90,7 +92,10 @@ static void cost_blocked(const cvk_shape *s, const cvk_target *target,
   // A format may multiply the padding too, in any block that has more than one tap.
   if (kernel->format && kernel->format->needs_whole_rows && b->weights.kc > s->in_channels)
     steps /= fmax(cvk_real_tap_fraction(s), 1 / (double)cvk_taps(s));
-  const double each_block = CVK_TILE_ROW_CYCLES * ((double)pixels / kernel->mr) +
+  const cvk_task_share share = cvk_share_of_task(s, kernel, b->shares, 0);
+  const int64_t in_line = cvk_is_pointwise(s) ? pixels : s->axes[CVK_WIDTH].output / 2;
+  const int64_t at_once = cvk_max(kernel->mr, cvk_min(in_line, cvk_blocked_strip_tiles(b, share) * kernel->mr));
+  const double each_block = cvk_tile_row_cycles(kernel) * (double)pixels / (double)at_once +
                             cvk_store_cycles(kernel, pixels, s->out_channels);
   // Each share of the channels packs x for itself, if the microkernel has a format.
   const double packing_x =
@@ -101,13 +106,13 @@ static void cost_blocked(const cvk_shape *s, const cvk_target *target,
   cost->flops = 2 * groups * cvk_real_tap_fraction(s) * (double)pixels * k *
                 (double)cvk_round_up(s->out_channels, kernel->lanes);
   cost->idle_fraction = 1 - cvk_filled_fraction(s->out_channels, kernel->lanes);
-  cost->cycles = cvk_cycles_with_memory(
+  cost->cycles = cvk_cycles_with_memory(target, 
       groups * (steps * blocked_step_cycles(s, kernel) + k_blocks * each_block + packing_x), s,
       schedule);
 
   // An x that takes over half of L2 is re-read for each share of the channels. It is prefetched in
   // time, so the cycles leave that out.
-  const int64_t task_pixels = cvk_length(cvk_share_of_task(s, kernel, b->shares, 0).pixels);
+  const int64_t task_pixels = cvk_length(share.pixels);
   if (2 * cvk_in_bytes(s) * (double)task_pixels > (double)target->l2 * (double)pixels)
     cost->reread_bytes += cvk_in_bytes(s) * (double)(b->shares.channels - 1);
 }

@@ -30,7 +30,7 @@ static double cost_taps(const cvk_shape *s, const cvk_target *target, cvk_tap_bl
   const double blocks = ceil(pixels / CVK_TAP_PIXELS);
   const double rows = blocks + (cvk_is_pointwise(s) ? 0 : pixels / (double)width->output);
   const double each_tap = cvk_real_tap_fraction(s) * (pixels * step + rows * SEGMENT_CYCLES * (double)tiles) +
-                          blocks * (2 * cvk_store_cycles(&b->kernel, m, n) + (double)(CVK_TILE_ROW_CYCLES * down));
+                          blocks * (2 * cvk_store_cycles(&b->kernel, m, n) + cvk_tile_row_cycles(&b->kernel) * (double)down);
   const bool packs_dy = b->transposes && n % b->kernel.lanes != 0;
   const double dy_vectors = pixels * (double)(s->groups * cvk_ceil_div(s->out_channels, target->lanes));
   return taps * ((double)s->groups * each_tap + rows * LISTING_CYCLES) + dy_vectors * (packs_dy ? 4 : 2) +
@@ -64,7 +64,7 @@ bool cvk_plan_tap_gradient(const cvk_request *request, cvk_tap_blocking *b, cvk_
   cvk_estimate *cost = &schedule->cost;
   cost->idle_fraction = 1 - cvk_filled_fraction(n, target->lanes);
   cost->flops = 2 * cvk_real_tap_fraction(s) * cvk_direct_products(s) / (1 - cost->idle_fraction);
-  cost->cycles = cvk_cycles_with_memory(cycles, s, schedule);
+  cost->cycles = cvk_cycles_with_memory(target, target->rates->taps * cycles, s, schedule);
   work->k_splits = cvk_choose_k_splits(target, schedule, blocks, cvk_weight_bytes(s));
   work->sums_dy = true;
   work->scratch_bytes = CVK_TAP_PIXELS * cvk_round_up(s->out_channels, b->kernel.nr) * CVK_FLOAT_BYTES +

@@ -8,7 +8,7 @@ static int64_t piece_count(const cvk_depthwise_tiling *t, int a) {
 }
 
 // The modelled cycles of a tile, for one vector of channels and one rotation.
-static double sliding_cycles(const cvk_depthwise_tiling *t, double *loads) {
+static double sliding_cycles(const cvk_depthwise_tiling *t, const cvk_rates *rates, double *loads) {
   enum { PIECE_CYCLES = 8 };  // to find its code, its inputs and its weights
   const cvk_axis *axes = t->shape.axes;
   const int64_t down = piece_count(t, CVK_HEIGHT), across = piece_count(t, CVK_WIDTH);
@@ -16,7 +16,7 @@ static double sliding_cycles(const cvk_depthwise_tiling *t, double *loads) {
   *loads = depth * (double)(axes[CVK_HEIGHT].kernel + down * (t->rows - 1)) *
            (double)(axes[CVK_WIDTH].kernel + across * (CVK_TILE_SIDE - 1));
   return fmax(taps * t->rows * CVK_TILE_SIDE / CVK_FMAS_PER_CYCLE,
-              (*loads + taps) / CVK_LOADS_PER_CYCLE) +
+              (*loads + taps) / rates->loads) +
          PIECE_CYCLES * depth * (double)(down * across);
 }
 
@@ -40,14 +40,15 @@ static cvk_depthwise_blocking plan_depthwise(const cvk_depthwise_tiling *t, cons
   const double staged = s->in_channels != s->out_channels ? 2 * vectors
                         : s->in_channels >= CVK_MANY_ROTATIONS ? vectors
                                                                : channels % target->lanes != 0;
+  const double real = cvk_real_tap_fraction(s);
   double loads;
-  const double rotation = sliding_cycles(t, &loads) + (s->in_channels > 1 ? pixels / 2 : 0);
-  const double each_tile = vectors * ((double)s->in_channels * rotation + 2 * pixels) +
-                           staged * loads + TILE_CYCLES * (double)b.channel_blocks;
+  const double rotation = real * sliding_cycles(t, target->rates, &loads) + (s->in_channels > 1 ? pixels / 2 : 0);
+  const double each_tile = target->rates->sliding * vectors * ((double)s->in_channels * rotation + 2 * pixels) +
+                           target->rates->staging * staged * loads + TILE_CYCLES * (double)b.channel_blocks;
   schedule->cost.flops =
-      2 * (double)tiles * pixels * vectors * (double)(cvk_filter_size(s) * target->lanes);
-  schedule->cost.idle_fraction = 1 - cvk_direct_products(s) / (schedule->cost.flops / 2);
-  schedule->cost.cycles = cvk_cycles_with_memory((double)tiles * each_tile, s, schedule);
+      2 * real * (double)tiles * pixels * vectors * (double)(cvk_filter_size(s) * target->lanes);
+  schedule->cost.idle_fraction = 1 - cvk_filled_fraction(channels, target->lanes) * (double)cvk_out_pixels(s) / ((double)tiles * pixels);
+  schedule->cost.cycles = cvk_cycles_with_memory(target, (double)tiles * each_tile, s, schedule);
   return b;
 }
 

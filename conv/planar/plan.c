@@ -108,12 +108,13 @@ static cvk_planar_blocking plan_planar(const cvk_shape *s, const cvk_target *tar
                        (width->kernel > 1 ? 1 + (double)lanes / CVK_LINE_FLOATS : 1);
   const double steps = y_rows * y_vectors * (double)b.groups * (double)cvk_filter_size(s);
   const double products =
-      steps * fmax((double)s->out_channels / CVK_FMAS_PER_CYCLE, loads / CVK_LOADS_PER_CYCLE);
+      steps * fmax((double)s->out_channels / CVK_FMAS_PER_CYCLE, loads / target->rates->loads);
   schedule->cost.flops = 2 * steps * (double)(s->out_channels * lanes);
   schedule->cost.idle_fraction = 1 - cvk_direct_products(s) / (schedule->cost.flops / 2);
-  schedule->cost.cycles = products + x_rows * (ROW_CYCLES + x_vectors * sorting) +
-                          y_rows * (ROW_CYCLES + y_vectors * interleaving) + bands * BAND_CYCLES +
-                          cvk_l3_cycles(cvk_in_bytes(s) + cvk_out_bytes(s));
+  const double reordering = x_rows * (ROW_CYCLES + x_vectors * sorting) +
+                            y_rows * (ROW_CYCLES + y_vectors * interleaving) + bands * BAND_CYCLES;
+  schedule->cost.cycles = target->rates->maps * products + target->rates->sorting * reordering +
+                          cvk_l3_cycles(target, cvk_in_bytes(s) + cvk_out_bytes(s));
   return b;
 }
 

@@ -29,7 +29,7 @@ cvk_weight_packing cvk_plan_weight_packing(const cvk_request *request, const cvk
   }
   const int64_t read_and_written =
       elements * CVK_FLOAT_BYTES + work->packed_bytes + work->spare_bytes;
-  schedule->cost.pack_cycles = cvk_memory_cycles((double)read_and_written) +
+  schedule->cost.pack_cycles = cvk_memory_cycles(target, (double)read_and_written) +
                                cvk_pack_columns_cycles(&w.kernel, (double)elements);
   schedule->cost.error = hypot(cvk_sum_error(w.k, w.kc), cvk_format_error(&w.kernel, w.kc));
   return w;

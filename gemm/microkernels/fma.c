@@ -2,6 +2,7 @@
 #include <limits.h>
 
 #include "gemm/microkernels/tile_sizes.h"
+#include "gemm/strips.h"
 
 typedef struct {
   void (*multiply)(const cvk_microtile *tile);
@@ -9,8 +10,6 @@ typedef struct {
   int mr[CVK_MOST_VECTORS + 1];  // of a tile that is so many vectors wide; 0 if none is
 } fma_tiles;
 
-#include <stdlib.h>
-int X1=1500,X2,X3;__attribute__((constructor)) static void xx(void){if(getenv("X1"))X1=atoi(getenv("X1"));if(getenv("X2"))X2=atoi(getenv("X2"));if(getenv("X3"))X3=atoi(getenv("X3"));}
 #define CVK_TEMPLATE "gemm/microkernels/fma_kernel.h"
 #include "core/simd/each_isa.h"
 
@@ -23,7 +22,8 @@ static cvk_microkernel fma_record(cvk_isa isa, const fma_tiles *tiles, int vecto
                            .multiply = tiles->multiply,
                            .multiply_floats = tiles->multiply,
                            .multiply_strip = tiles->multiply_strip,
-                           .speed = 1};
+                           .rates = cvk_rates_for(isa),
+ .speed = 1};
 }
 
 // Picks the tile's width: all n columns, if one tile can hold them. Otherwise that of the squarest
@@ -40,7 +40,9 @@ bool cvk_offer_fma(const cvk_target *target, cvk_product_kind product, cvk_micro
   }
   const cvk_microkernel squarest = fma_record(target->isa, tiles, tiles->mr[4] > 0 ? 4 : 2);
   const cvk_microkernel three = fma_record(target->isa, tiles, 3);
-  const bool three_fit = (needed % 3 == 0 && product.n % squarest.nr > 0 && needed * target->lanes % squarest.nr != 0 && product.k <= 64) || cvk_step_cycles(&three, MANY_ROWS, product.n) <
+  const bool makes_strips = needed % 3 == 0 && needed * target->lanes % squarest.nr != 0 &&
+                            cvk_prefers_strips(&three, product.k, product.n);
+  const bool three_fit = makes_strips || cvk_step_cycles(&three, MANY_ROWS, product.n) <
                          clearly * cvk_step_cycles(&squarest, MANY_ROWS, product.n);
   *kernel = three_fit ? three : squarest;
   return true;

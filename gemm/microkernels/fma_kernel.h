@@ -26,7 +26,7 @@ CVK_INLINE void ISA(add_outer_product)(vec sums[][CVK_MOST_VECTORS], int rows, i
   for (int v = 0; v < vectors; v++) b_row[v] = vec_load(b + v * LANES);
   CVK_UNROLL
   for (int r = 0; r < rows; r++) {
-    if (vectors == 1) {
+    if (vectors == 1) {  // the same in one instruction
       sums[r][0] = vec_accumulate_all(sums[r][0], a[r] + k, b_row[0]);
       continue;
     }

@@ -1,8 +1,5 @@
-// The usual microkernel on short sums: a part of the template gemm/microkernels/fma_kernel.h.
-//
-// Pointing the microkernel at a tile takes about 90 cycles, which is a third of a 3-channel stem's
-// FMAs. But where the rows are evenly spaced, the next tile is just one step further on. So this
-// takes a whole strip of tiles in one call.
+// The usual microkernel on a strip (gemm/strips.h): a part of the template
+// gemm/microkernels/fma_kernel.h. Each step prefetches, and each tile fetches the C of a later one.
 
 CVK_INLINE void ISA(multiply_strip)(const cvk_strip *strip, int vectors) {
   const int rows = ISA(fma_tiles).mr[vectors];
