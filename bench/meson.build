@@ -93,7 +93,7 @@ bench_flags += '-DDATA_DIR="@0@"'.format(get_option('datadir'))
 # Each workload's CSV file becomes a string in C.
 workloads = {
   'conv': [
-    'alexnet', 'c3d', 'convnext_tiny', 'dcgan', 'deeplab_v3', 'mobilenet_v2',
+    'alexnet', 'c3d', 'convnext_tiny', 'dcgan', 'deeplab_v3', 'mobilenet_v2', 'narrow',
     'resnet18', 'resnet50', 'resnext50', 'unet', 'vgg16', 'wav2vec2',
   ],
   'gemm': ['gemm_squares', 'gemm_mixed'],

@@ -15,13 +15,22 @@ typedef struct {
   int64_t copies, bias_sums, end;
 } workspace_layout;
 
+// For a bias gradient that no task sums. The workspace must stay in proportion to the plan's
+// threads.
+static cvk_target target_for_bias(const cvk_plan *plan) {
+  cvk_target target = plan->target;
+  target.threads = plan->cost.threads;
+  return target;
+}
+
 static workspace_layout lay_out_workspace(const cvk_plan *plan) {
   workspace_layout at;
   at.copies = at.bias_sums = at.end = plan->cost.threads * plan->work.scratch_bytes;
   if (plan->pass == CVK_BACKWARD_WEIGHTS) {
     const int64_t copies = plan->work.k_splits - 1;
     const cvk_y_matrix dy = cvk_y_of(&plan->layer);
-    const int64_t apart = cvk_sum_rows_scratch_bytes(&plan->target, dy.pixels, dy.channels);
+    const cvk_target target = target_for_bias(plan);
+    const int64_t apart = cvk_sum_rows_scratch_bytes(&target, dy.pixels, dy.channels);
     at.bias_sums += copies * cvk_weight_bytes(&plan->layer.shape);
     at.end = at.bias_sums + (plan->work.sums_dy ? copies * dy.channels * CVK_FLOAT_BYTES : apart);
   }
@@ -107,7 +116,8 @@ static void finish_gradient(const plan_call *call, float *dbias) {
     cvk_add_copies(&plan->target, call->bias_sums, copies, 1, y.channels, dbias, 0);
   if (dbias && !task->dbias) {
     const float *dy = plan->layer.transposed ? task->source : task->dy;
-    cvk_sum_rows(&plan->target, &(cvk_summands){dy, y.pixels, y.channels, .pitch = y.pitch}, dbias,
+    const cvk_target target = target_for_bias(plan);
+    cvk_sum_rows(&target, &(cvk_summands){dy, y.pixels, y.channels, .pitch = y.pitch}, dbias,
                  call->bias_sums);
   }
 }

@@ -9,8 +9,8 @@
 #include "core/base.h"
 #include "core/target.h"
 
-#define CVK_FMAS_PER_CYCLE 2.0   // of vectors, on any recent core
-#define CVK_FMA_LATENCY 4.0      // the cycles until a sum can take its next product
+#define CVK_FMAS_PER_CYCLE 2.0  // of vectors, on any recent core
+#define CVK_FMA_LATENCY 4.0     // the cycles until a sum can take its next product
 
 static inline double cvk_l3_cycles(const cvk_target *target, double bytes) {
   return bytes / target->rates->l3_bytes;

@@ -31,11 +31,12 @@ int64_t cvk_choose_k_splits(const cvk_target *target, const cvk_schedule *schedu
 
 // In a network, a layer finds its input in cache, where the layer before left it, but its weights
 // in memory.
-double cvk_cycles_with_memory(const cvk_target *target, double arithmetic, const cvk_shape *shape, const cvk_schedule *s) {
+double cvk_cycles_with_memory(const cvk_target *target, double arithmetic, const cvk_shape *shape,
+                              const cvk_schedule *s) {
   const int64_t weights = s->work.packed_bytes > 0 ? s->work.packed_bytes : cvk_weight_bytes(shape);
   const double cached = cvk_in_bytes(shape) + cvk_out_bytes(shape) + s->cost.reread_bytes;
-  return cvk_overlapped_cycles(arithmetic,
-                               cvk_memory_cycles(target, (double)weights) + cvk_l3_cycles(target, cached));
+  return cvk_overlapped_cycles(
+      arithmetic, cvk_memory_cycles(target, (double)weights) + cvk_l3_cycles(target, cached));
 }
 
 double cvk_scattered_group_cycles(const cvk_shape *s) {

@@ -42,8 +42,8 @@ static inline int64_t cvk_tasks_wanted(const cvk_target *target) {
   return target->threads > 1 ? each * target->threads : 1;
 }
 
-// The same for work of so many cycles. Starting a task, and moving its data to another core if it is
-// handed over, take about a microsecond, which short work cannot repay.
+// The same for work of so many cycles. Starting a task, and moving its data to another core if it
+// is handed over, take about a microsecond, which short work cannot repay.
 static inline int64_t cvk_tasks_worthwhile(const cvk_target *target, double cycles) {
   enum { LEAST_TASK_CYCLES = 40000 };
   const double each = fmin(cycles / LEAST_TASK_CYCLES / target->threads, CVK_MAX_THREADS);

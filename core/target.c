@@ -2,6 +2,7 @@
 #include "core/target.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #include "core/error.h"
@@ -49,6 +50,17 @@ cvk_status cvk_read_options(const cvk_options *theirs, cvk_options *o) {
     return cvk_fail(CVK_INVALID, "allocate and release must both be set, or neither");
   if (o->parallel_for && o->threads == 0)
     return cvk_fail(CVK_INVALID, "threads (0) must say how many parallel_for has");
+  return CVK_OK;
+}
+
+cvk_status cvk_isa_from(const cvk_options *options, cvk_isa *isa) {
+  static _Atomic cvk_isa usual = CVK_ISA_COUNT;  // until it is known
+  *isa = atomic_load_explicit(&usual, memory_order_relaxed);
+  if (!options && *isa != CVK_ISA_COUNT) return CVK_OK;
+  cvk_options o;
+  CVK_TRY(cvk_read_options(options, &o));
+  CVK_TRY(cvk_isa_select(o.isa, isa));
+  if (!options) atomic_store_explicit(&usual, *isa, memory_order_relaxed);
   return CVK_OK;
 }
 

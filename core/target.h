@@ -19,11 +19,11 @@ typedef struct {
 
 typedef struct {
   cvk_isa isa;
-  int lanes;              // floats in a vector
-  int threads;            // to divide the work among
-  bool mixed_cores;       // some of them may be half as fast as others
-  int64_t l1, l2;         // bytes that one core's caches hold
-  int64_t l3;             // and the last cache, which it shares
+  int lanes;         // floats in a vector
+  int threads;       // to divide the work among
+  bool mixed_cores;  // some of them may be half as fast as others
+  int64_t l1, l2;    // bytes that one core's caches hold
+  int64_t l3;        // and the last cache, which it shares
   const cvk_rates *rates;
   bool training;          // the weights are packed anew for every call
   double error_limit;     // the caller's, or 0
@@ -54,6 +54,10 @@ cvk_status cvk_read_options(const cvk_options *theirs, cvk_options *ours);
 
 // `options` may be NULL.
 cvk_status cvk_target_from(const cvk_options *options, cvk_target *target);
+
+// Only the instruction set, for calls so short that nothing else matters. Searching the environment
+// takes as long as a 12x12 product, so without options the first answer is kept.
+cvk_status cvk_isa_from(const cvk_options *options, cvk_isa *isa);
 
 // Copies a caller's public struct over `ours`, which holds the defaults. The caller may have been
 // compiled against an older header, with fewer fields, or a newer one, with more.

@@ -7,8 +7,10 @@ cvk_microkernel cvk_choose_microkernel(const cvk_target *target, cvk_product_kin
 #define CVK_OFFER_ADDRESS(offer) &(offer),
   static cvk_microkernel_offer *const offers[] = {CVK_MICROKERNELS(CVK_OFFER_ADDRESS)};
   cvk_microkernel kernel = {0};
-  for (size_t i = 0; i < sizeof offers / sizeof offers[0]; i++)
-    if (offers[i](target, product, &kernel)) break;
+  cvk_microkernel_offer *const *offer = offers;
+  while (!(*offer)(target, product, &kernel)) offer++;
+  // The others start from the usual one's record, but its strips would not multiply as they do.
+  if (*offer != cvk_offer_fma) kernel.multiply_strip = NULL;
   kernel.rates = cvk_rates_for(target->isa);
   return kernel;
 }
@@ -49,5 +51,6 @@ double cvk_store_cycles(const cvk_microkernel *kernel, int64_t rows, int64_t col
   const double row_cycles = 3;  // to find where a row goes
   // To clear a register, and later to store it. A format must also undo its scales.
   const double vector_cycles = 1.5 + (kernel->format ? kernel->format->sum_vector_cycles : 0);
-  return kernel->rates->tiles * (double)rows * (row_cycles + vector_cycles * (double)cvk_ceil_div(columns, kernel->lanes));
+  return kernel->rates->tiles * (double)rows *
+         (row_cycles + vector_cycles * (double)cvk_ceil_div(columns, kernel->lanes));
 }

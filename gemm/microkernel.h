@@ -50,9 +50,9 @@ typedef struct {
   const cvk_format *format;  // its packing of A and B; NULL if it reads floats where they lie
 
   void (*multiply)(const cvk_microtile *tile);
-  void (*multiply_floats)(const cvk_microtile *tile);  // the same tiles, without the format
-  void (*multiply_strip)(const struct cvk_strip *strip);  // see gemm/strips.h; may be NULL
-  const cvk_rates *rates;  // cvk_choose_microkernel fills them in
+  void (*multiply_floats)(const cvk_microtile *tile);     // the same tiles, without the format
+  void (*multiply_strip)(const struct cvk_strip *strip);  // only the usual one; gemm/strips.h
+  const cvk_rates *rates;                                 // cvk_choose_microkernel fills them in
 } cvk_microkernel;
 
 // What a microkernel is wanted for. The rows of A are left out, so that the choice, and with it the

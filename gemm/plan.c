@@ -21,7 +21,8 @@ static double cost_gemm(const cvk_gemm *gemm, int64_t count, const cvk_target *t
   const double steps = cvk_step_cycles(kernel, b->task_rows, b->nc) * (double)gemm->k;
   const double stores =
       cvk_store_cycles(kernel, b->task_rows, b->nc) * (double)cvk_ceil_div(gemm->k, b->kc);
-  const double packing = cvk_pack_cycles(target, b_bytes + a_bytes * (cvk_packs_a(gemm) ? 1 : unpacked_a));
+  const double packing =
+      cvk_pack_cycles(target, b_bytes + a_bytes * (cvk_packs_a(gemm) ? 1 : unpacked_a));
   const double formatting = cvk_pack_columns_cycles(kernel, b_bytes / sizeof(float)) +
                             cvk_pack_rows_cycles(kernel, (double)(count * gemm->m * across),
                                                  gemm->k, cvk_ceil_div(gemm->k, b->kc));

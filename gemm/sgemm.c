@@ -2,15 +2,14 @@
 // way. Most products take multiply_by_blocks, to the five loops of gemm/loops.h; the other ways are
 // short cuts for small and skinny products, which a first reading can skip.
 #include <inttypes.h>
-#include <stdatomic.h>
 
 #include "core/error.h"
 #include "core/memory.h"
 #include "core/threads.h"
 #include "gemm/dot.h"
 #include "gemm/loops.h"
-#include "gemm/sum.h"
 #include "gemm/small.h"
+#include "gemm/sum.h"
 
 typedef struct {
   cvk_gemm gemm;
@@ -128,10 +127,12 @@ static void multiply_part(const void *context, int64_t task, int worker) {
   else
     rows = cvk_share(g->m, call->target.threads, task);
   if (cvk_length(rows) <= 0 || cvk_length(columns) <= 0) return;
-  const cvk_small_product part = {cvk_length(rows), cvk_length(columns), g->k,
-                                 cvk_matrix_from(g->a, rows.begin, 0),
-                                 cvk_matrix_from(call->b, 0, columns.begin),
-                                 cvk_c_from(g, rows.begin, columns.begin)};
+  const cvk_small_product part = {cvk_length(rows),
+                                  cvk_length(columns),
+                                  g->k,
+                                  cvk_matrix_from(g->a, rows.begin, 0),
+                                  cvk_matrix_from(call->b, 0, columns.begin),
+                                  cvk_c_from(g, rows.begin, columns.begin)};
   cvk_multiply_small(&part, call->target.isa);
 }
 
@@ -187,8 +188,8 @@ static cvk_status multiply_matrices(sgemm_call *call) {
   if (gemm->n == 1 && gemm->c_pitch == 1 && gemm->a.column_stride != 1) transpose_product(call);
   cvk_target *target = &call->target;
   const double m = (double)gemm->m, n = (double)gemm->n, k = (double)gemm->k;
-  const double cycles =
-      m * n * k / (CVK_FMAS_PER_CYCLE * target->lanes) + cvk_l3_cycles(target, (m + n) * k * sizeof(float));
+  const double cycles = m * n * k / (CVK_FMAS_PER_CYCLE * target->lanes) +
+                        cvk_l3_cycles(target, (m + n) * k * sizeof(float));
   target->threads = cvk_threads_worthwhile(target->threads, cycles);
   const bool dots_pay = cvk_dots_pay(gemm, target);
   if (dots_pay && call->b.row_stride == 1)
@@ -208,7 +209,7 @@ static cvk_status multiply_matrices(sgemm_call *call) {
 
 // Checks a matrix as it is stored. `data` may be NULL if the matrix is not `used`.
 CVK_INLINE cvk_status check_matrix(char name, const void *data, bool used, int64_t rows,
-                               int64_t columns, int64_t pitch) {
+                                   int64_t columns, int64_t pitch) {
   if (pitch < columns)
     return cvk_fail(CVK_INVALID,
                     "ld%c (%" PRId64 ") must be at least the length of a row of %c (%" PRId64 ")",
@@ -225,18 +226,6 @@ CVK_INLINE cvk_status check_matrix(char name, const void *data, bool used, int64
 static cvk_status check_size(char name, int64_t size) {
   return size >= 0 ? CVK_OK
                    : cvk_fail(CVK_INVALID, "%c (%" PRId64 ") must not be negative", name, size);
-}
-
-// Searching the environment takes as long as a 12x12 product, so the default is looked up once.
-static cvk_status isa_for_tiny(const cvk_options *options, cvk_isa *isa) {
-  static _Atomic cvk_isa usual = CVK_ISA_COUNT;  // until it is known
-  *isa = atomic_load_explicit(&usual, memory_order_relaxed);
-  if (!options && *isa != CVK_ISA_COUNT) return CVK_OK;
-  cvk_options o;
-  CVK_TRY(cvk_read_options(options, &o));
-  CVK_TRY(cvk_isa_select(o.isa, isa));
-  if (!options) atomic_store_explicit(&usual, *isa, memory_order_relaxed);
-  return CVK_OK;
 }
 
 // A tiny product is a small one that takes less time than asking about the machine would. But a few
@@ -276,12 +265,18 @@ cvk_status cvk_sgemm_telling(cvk_arithmetic *taken, const cvk_options *options, 
   const cvk_matrix a_stored = {a, .row_stride = lda, .column_stride = 1};
   const cvk_matrix b_stored = {b, .row_stride = ldb, .column_stride = 1};
   const cvk_matrix b_used = trans_b ? cvk_transposed(b_stored) : b_stored;
-  const cvk_gemm gemm = {m, n, k, .alpha = alpha, .beta = beta, .c = c, .c_pitch = ldc,
+  const cvk_gemm gemm = {m,
+                         n,
+                         k,
+                         .alpha = alpha,
+                         .beta = beta,
+                         .c = c,
+                         .c_pitch = ldc,
                          .a = trans_a ? cvk_transposed(a_stored) : a_stored};
   if (!multiplies || !is_tiny(&gemm, trans_b))
     return multiply_planned(gemm, b_used, multiplies, options, taken);
   cvk_isa isa;
-  CVK_TRY(isa_for_tiny(options, &isa));
+  CVK_TRY(cvk_isa_from(options, &isa));
   cvk_multiply_small(&(cvk_small_product){m, n, k, gemm.a, b_used, cvk_c_from(&gemm, 0, 0)}, isa);
   if (taken) *taken = CVK_FP32;
   return CVK_OK;

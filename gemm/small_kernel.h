@@ -3,7 +3,7 @@
 
 // The tile at [i, j]. Where fewer than `rows` are left, the last stands in for the rest.
 CVK_INLINE void ISA(small_tile)(const cvk_small_product *p, int64_t i, int64_t j, int rows,
-                               int vectors) {
+                                int vectors) {
   const int real_rows = (int)cvk_min(rows, p->m - i);
   const int64_t lanes = p->n - j - (vectors - 1) * LANES;
   const int64_t a_step = p->a.column_stride, b_step = p->b.row_stride;
@@ -11,7 +11,8 @@ CVK_INLINE void ISA(small_tile)(const cvk_small_product *p, int64_t i, int64_t j
   const float *a[CVK_MOST_ROWS], *b = p->b.data + j;
   CVK_UNROLL
   for (int r = 0; r < rows; r++) {
-    a[r] = r == 0 ? p->a.data + i * p->a.row_stride : a[r - 1] + (r < real_rows ? p->a.row_stride : 0);
+    a[r] =
+        r == 0 ? p->a.data + i * p->a.row_stride : a[r - 1] + (r < real_rows ? p->a.row_stride : 0);
     CVK_OPAQUE(a[r]);
     CVK_UNROLL
     for (int v = 0; v < vectors; v++) sums[r][v] = vec_all(0);
@@ -25,18 +26,21 @@ CVK_INLINE void ISA(small_tile)(const cvk_small_product *p, int64_t i, int64_t j
     for (int r = 0; r < rows; r++) {
       const vec a_element = vec_all(a[r][k]);
       CVK_UNROLL
-      for (int v = 0; v < vectors; v++) sums[r][v] = vec_accumulate(sums[r][v], a_element, b_row[v]);
+      for (int v = 0; v < vectors; v++)
+        sums[r][v] = vec_accumulate(sums[r][v], a_element, b_row[v]);
     }
   }
   // The rows of C are all one row, moved down. GEMM's addend is C itself.
   const cvk_tile_rows first = {{p->c.data}, {p->c.data}};
-  const cvk_epilogue e = {.scales = p->c.epilogue.scales, .scale = p->c.epilogue.scale,
-                          .addend = p->c.epilogue.addend, .addend_scale = p->c.epilogue.addend_scale};
+  const cvk_epilogue e = {.scales = p->c.epilogue.scales,
+                          .scale = p->c.epilogue.scale,
+                          .addend = p->c.epilogue.addend,
+                          .addend_scale = p->c.epilogue.addend_scale};
   const int64_t pitch = p->c.pitch;
   CVK_UNROLL
   for (int r = 0; r < rows; r++)
-    if (r < real_rows)
-      ISA(store_tile_below)(sums + r, 1, vectors, 1, lanes, &e, &first, j, (i + r) * pitch, (i + r) * pitch);
+    if (r < real_rows) ISA(store_tile_below)
+  (sums + r, 1, vectors, 1, lanes, &e, &first, j, (i + r) * pitch, (i + r) * pitch);
 }
 
 // The tiles of so many `vectors` that start at column j, from the top down.

@@ -11,7 +11,7 @@ typedef struct cvk_strip {
   int64_t a_pitch, b_step;
   const cvk_segment *segments;
   int64_t segment_count;
-  cvk_output c;
+  const cvk_output *c;
   cvk_cursor *ahead;  // it prefetches from here, and moves this on
 } cvk_strip;
 
@@ -47,7 +47,7 @@ static inline int64_t cvk_multiply_short_sums(const cvk_gemm_block *block, cvk_p
                      .a_pitch = a->row_stride,
                      .segments = &(cvk_segment){.length = block->kc},
                      .segment_count = 1,
-                     .c = block->c,
+                     .c = &block->c,
                      .ahead = &prefetch->cursor};
   cvk_multiply_strips(block->kernel, &strip, &block->b, block->nc);
   return tiles * mr;

@@ -13,13 +13,14 @@ cvk_add_rows_kernel *cvk_add_rows_for(cvk_isa isa) {
 }
 
 enum {
-  ROWS_AT_ONCE = 8,   // as many streams as the hardware prefetches well
-  COPY_BLOCK = 4096,  // floats of each copy that one task adds
+  ROWS_AT_ONCE = 8,          // as many streams as the hardware prefetches well
+  SHORT_ROWS_AT_ONCE = 256,  // which share their lines, and so are one stream
+  COPY_BLOCK = 4096,         // floats of each copy that one task adds
 };
 
 static int threads_to_read(const cvk_target *target, int64_t rows, int64_t columns) {
-  return cvk_threads_worthwhile(target->threads,
-                                cvk_l3_cycles(target, (double)rows * (double)columns * sizeof(float)));
+  return cvk_threads_worthwhile(
+      target->threads, cvk_l3_cycles(target, (double)rows * (double)columns * sizeof(float)));
 }
 
 typedef struct {
@@ -74,8 +75,9 @@ static void sum_split_of_rows(const void *context, int64_t split, int worker) {
   const cvk_range rows = cvk_share(call->in->rows, call->splits, split);
   cvk_summands few = *call->in;
   float *out = split == 0 ? call->out : call->copies + (split - 1) * few.columns;
-  for (int64_t row = rows.begin; row < rows.end; row += ROWS_AT_ONCE) {
-    few.data = call->in->data + row * few.pitch, few.rows = cvk_min(ROWS_AT_ONCE, rows.end - row);
+  const int64_t at_once = few.pitch < CVK_LINE_FLOATS ? SHORT_ROWS_AT_ONCE : ROWS_AT_ONCE;
+  for (int64_t row = rows.begin; row < rows.end; row += at_once) {
+    few.data = call->in->data + row * few.pitch, few.rows = cvk_min(at_once, rows.end - row);
     if (few.weights) few.weights = call->in->weights + row * few.weight_step;
     call->add_rows(&few, row > rows.begin, out);
   }

@@ -19,7 +19,7 @@ CVK_INLINE void ISA(add_columns)(const cvk_summands *in, int64_t column, int vec
   }
 }
 
-static void ISA(add_rows)(const cvk_summands *summands, bool adds, float *out) {
+static void ISA(add_wide_rows)(const cvk_summands *summands, bool adds, float *out) {
   CVK_ASSERT(summands->rows >= 0 && summands->columns >= 0);
   static const float one = 1;
   cvk_summands in = *summands;
@@ -28,4 +28,20 @@ static void ISA(add_rows)(const cvk_summands *summands, bool adds, float *out) {
   for (; j + CVK_MOST_VECTORS * LANES <= in.columns; j += CVK_MOST_VECTORS * LANES)
     ISA(add_columns)(&in, j, CVK_MOST_VECTORS, LANES, adds, out);
   for (; j < in.columns; j += LANES) ISA(add_columns)(&in, j, 1, in.columns - j, adds, out);
+}
+
+// Rows that are shorter than a vector, and adjoin, are first added up as fewer and longer ones.
+static void ISA(add_rows)(const cvk_summands *in, bool adds, float *out) {
+  const int64_t columns = in->columns, long_rows = in->rows / LANES;
+  if (in->weights || in->pitch != columns || columns >= LANES || long_rows < 2) {
+    ISA(add_wide_rows)(in, adds, out);
+    return;
+  }
+  float sums[LANES * LANES];
+  const cvk_summands stacked = {in->data, long_rows, columns * LANES, .pitch = columns * LANES};
+  const cvk_summands rest = {in->data + long_rows * stacked.pitch, in->rows % LANES, columns,
+                             .pitch = columns};
+  ISA(add_wide_rows)(&stacked, false, sums);
+  ISA(add_wide_rows)(&(cvk_summands){sums, LANES, columns, .pitch = columns}, adds, out);
+  ISA(add_wide_rows)(&rest, true, out);
 }

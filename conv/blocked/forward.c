@@ -75,19 +75,20 @@ static void multiply_strip_of_groups(weight_block *block, const float *a, int64_
                                      int64_t tiles, int64_t group_bytes) {
   const cvk_shape *s = block->task->shape;
   const cvk_axis *width = &s->axes[CVK_WIDTH];
+  cvk_output y = cvk_output_from(block->y, pixel, 0);
+  y.pitch *= width->out_step, y.epilogue.addend_pitch *= width->out_step;
   cvk_strip strip = {.tiles = tiles,
                      .a = a,
                      .a_pitch = width->stride * width->in_step * s->in_pitch,
                      .segments = block->segments,
                      .segment_count = block->tile.segment_count,
-                     .c = cvk_output_from(block->y, pixel, 0),
+                     .c = &y,
                      .ahead = &block->prefetch.cursor};
-  strip.c.pitch *= width->out_step, strip.c.epilogue.addend_pitch *= width->out_step;
   cvk_panels weights = block->weights;
   for (int64_t left = cvk_length(block->share.groups) - 1;; left--) {
     cvk_multiply_strips(block->kernel, &strip, &weights, cvk_length(block->share.channels));
     if (left == 0) break;
-    strip.a += s->in_channels, strip.c = cvk_output_from(strip.c, 0, s->out_channels);
+    strip.a += s->in_channels, y = cvk_output_from(y, 0, s->out_channels);
     weights.data = (const char *)weights.data + group_bytes;
   }
 }

@@ -46,7 +46,8 @@ static void plan_gathered_gradient(const cvk_request *request, cvk_schedule *sch
   const int64_t gatherings = s->groups * cvk_plan_gradient_gemm(request, schedule);
   const double lookups = (double)gatherings * (double)cvk_out_pixels(s) * (double)cvk_taps(s);
   const bool masked = s->in_channels % request->target->lanes != 0;
-  schedule->cost.cycles += request->target->rates->gathering * lookups * (masked ? MASKED_LOOKUP_CYCLES : LOOKUP_CYCLES);
+  schedule->cost.cycles +=
+      request->target->rates->gathering * lookups * (masked ? MASKED_LOOKUP_CYCLES : LOOKUP_CYCLES);
 }
 
 // Which of the two ways a plan has taken. That of GEMM comes first, where the lowering expects it.

@@ -94,7 +94,8 @@ static void cost_blocked(const cvk_shape *s, const cvk_target *target,
     steps /= fmax(cvk_real_tap_fraction(s), 1 / (double)cvk_taps(s));
   const cvk_task_share share = cvk_share_of_task(s, kernel, b->shares, 0);
   const int64_t in_line = cvk_is_pointwise(s) ? pixels : s->axes[CVK_WIDTH].output / 2;
-  const int64_t at_once = cvk_max(kernel->mr, cvk_min(in_line, cvk_blocked_strip_tiles(b, share) * kernel->mr));
+  const int64_t at_once =
+      cvk_max(kernel->mr, cvk_min(in_line, cvk_blocked_strip_tiles(b, share) * kernel->mr));
   const double each_block = cvk_tile_row_cycles(kernel) * (double)pixels / (double)at_once +
                             cvk_store_cycles(kernel, pixels, s->out_channels);
   // Each share of the channels packs x for itself, if the microkernel has a format.
@@ -106,9 +107,9 @@ static void cost_blocked(const cvk_shape *s, const cvk_target *target,
   cost->flops = 2 * groups * cvk_real_tap_fraction(s) * (double)pixels * k *
                 (double)cvk_round_up(s->out_channels, kernel->lanes);
   cost->idle_fraction = 1 - cvk_filled_fraction(s->out_channels, kernel->lanes);
-  cost->cycles = cvk_cycles_with_memory(target, 
-      groups * (steps * blocked_step_cycles(s, kernel) + k_blocks * each_block + packing_x), s,
-      schedule);
+  cost->cycles = cvk_cycles_with_memory(
+      target, groups * (steps * blocked_step_cycles(s, kernel) + k_blocks * each_block + packing_x),
+      s, schedule);
 
   // An x that takes over half of L2 is re-read for each share of the channels. It is prefetched in
   // time, so the cycles leave that out.

@@ -70,7 +70,8 @@ static void multiply_tap(tap_walk *walk, cvk_microtile *tile, const float *a, in
   tile->epilogue = &c.epilogue;
   for (int64_t ir = 0; ir < rows; ir += tile->rows) {
     tile->rows = cvk_first_height(rows - ir, kernel->mr);
-    for (int r = 0; r < tile->rows; r++) tile->a[r] = a + ir + r, cvk_point_row_at(&tile->c, r, &c, ir + r);
+    for (int r = 0; r < tile->rows; r++)
+      tile->a[r] = a + ir + r, cvk_point_row_at(&tile->c, r, &c, ir + r);
     cvk_prefetch *p = &walk->prefetch;
     if (p->taken < p->count && p->cursor.at >= (uintptr_t)p->jumps[p->taken].row)
       p->cursor = p->jumps[p->taken++].to;
@@ -89,7 +90,8 @@ static void multiply_group(tap_walk *walk, int64_t group) {
   cvk_panels of_dy = cvk_panels_in_place(dy, s->out_pitch, kernel->nr);
   if (walk->blocking->transposes && out % kernel->lanes != 0) {
     const cvk_pack_target to = cvk_float_panels(walk->packed_dy, kernel->nr, CVK_TAP_PIXELS);
-    cvk_float_packer(task->isa)->pack((cvk_matrix){dy, s->out_pitch, 1}, cvk_length(walk->pixels), out, to);
+    cvk_float_packer(task->isa)->pack((cvk_matrix){dy, s->out_pitch, 1}, cvk_length(walk->pixels),
+                                      out, to);
     of_dy = cvk_panels_of(to);
   }
   cvk_microtile tile;
@@ -101,10 +103,12 @@ static void multiply_group(tap_walk *walk, int64_t group) {
     const cvk_panels of_x = cvk_panels_in_place(x, x_step, kernel->nr);
     const int64_t row = (group - walk->groups.begin) * cvk_filter_size(s) + t * in;
     if (walk->blocking->transposes)
-      multiply_tap(walk, &tile, x, in, &of_dy, out, (cvk_output){walk->transposed + row * out, .pitch = out});
+      multiply_tap(walk, &tile, x, in, &of_dy, out,
+                   (cvk_output){walk->transposed + row * out, .pitch = out});
     else
-      multiply_tap(walk, &tile, dy, out, &of_x, in,
-                   (cvk_output){task->result.data + group * s->w_group + t * in, .pitch = s->w_out});
+      multiply_tap(
+          walk, &tile, dy, out, &of_x, in,
+          (cvk_output){task->result.data + group * s->w_group + t * in, .pitch = s->w_out});
   }
 }
 
@@ -117,10 +121,12 @@ static void plan_tap_prefetch(tap_walk *walk) {
   const int64_t per_output = cvk_ceil_div(s->in_image, s->out_image);
   const int64_t x_bytes = CVK_TAP_PIXELS * per_output * s->in_pitch * CVK_FLOAT_BYTES;
   const int64_t dy_bytes = CVK_TAP_PIXELS * s->out_pitch * CVK_FLOAT_BYTES;
-  const int64_t next_x = (int64_t)((double)walk->pixels.end * (double)s->in_image / (double)s->out_image) +
-                         (cvk_reads(height, 0, height->kernel) - height->stride) * height->in_step;
-  cvk_cursor cursor = cvk_cursor_over(NULL, x_bytes + dy_bytes,
-                                      cvk_length(walk->groups) * walk->blocking->group_tiles, CVK_TAP_PIXELS);
+  const int64_t next_x =
+      (int64_t)((double)walk->pixels.end * (double)s->in_image / (double)s->out_image) +
+      (cvk_reads(height, 0, height->kernel) - height->stride) * height->in_step;
+  cvk_cursor cursor =
+      cvk_cursor_over(NULL, x_bytes + dy_bytes,
+                      cvk_length(walk->groups) * walk->blocking->group_tiles, CVK_TAP_PIXELS);
   cvk_prefetch *p = &walk->prefetch;
   p->c_ahead = p->taken = p->count = 0;
   cursor.at = cvk_address_of(task->source, next_x * s->in_pitch), p->cursor = cursor;
@@ -145,8 +151,8 @@ void cvk_run_tap_gradient(const cvk_task *task, const cvk_tap_blocking *b) {
     walk.pixels = cvk_block_at(pc, kc, pixels.end);
     list_rows(&walk);
     plan_tap_prefetch(&walk);
-    const cvk_summands dy = {task->dy + pc * s->out_pitch + channel, cvk_length(walk.pixels), channels,
-                             .pitch = s->out_pitch};
+    const cvk_summands dy = {task->dy + pc * s->out_pitch + channel, cvk_length(walk.pixels),
+                             channels, .pitch = s->out_pitch};
     if (task->dbias) cvk_add_rows_for(task->isa)(&dy, pc > pixels.begin, task->dbias + channel);
     for (int64_t g = walk.groups.begin; g < walk.groups.end; g++) multiply_group(&walk, g);
   }

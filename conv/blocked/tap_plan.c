@@ -7,7 +7,8 @@
 static double crowding_cycles(int64_t pitch, const cvk_target *target) {
   enum { WAY_FLOATS = 1024 };  // L1 repeats every 4 KiB
   const double line_cycles = 1.5;
-  const int64_t lines = target->l1 / CVK_FLOAT_BYTES / cvk_max(CVK_LINE_FLOATS, cvk_gcd(pitch, WAY_FLOATS));
+  const int64_t lines =
+      target->l1 / CVK_FLOAT_BYTES / cvk_max(CVK_LINE_FLOATS, cvk_gcd(pitch, WAY_FLOATS));
   return lines < CVK_TAP_PIXELS ? line_cycles * (lines < CVK_TAP_PIXELS / 4 ? 2 : 1) : 0;
 }
 
@@ -16,28 +17,35 @@ static double cost_taps(const cvk_shape *s, const cvk_target *target, cvk_tap_bl
   enum { SEGMENT_CYCLES = 6, LISTING_CYCLES = 25 };  // to start one in a tile; and to find it
   const int64_t m = b->transposes ? s->in_channels : s->out_channels;
   const int64_t n = b->transposes ? s->out_channels : s->in_channels;
-  b->kernel = cvk_without_format(cvk_choose_microkernel(target, (cvk_product_kind){n, CVK_TAP_PIXELS, CVK_FP32}));
+  b->kernel = cvk_without_format(
+      cvk_choose_microkernel(target, (cvk_product_kind){n, CVK_TAP_PIXELS, CVK_FP32}));
   const int64_t down = cvk_ceil_div(m, b->kernel.mr), tiles = down * cvk_ceil_div(n, b->kernel.nr);
   b->group_tiles = tiles * cvk_taps(s);
 
   const cvk_axis *width = &s->axes[CVK_WIDTH];
   const double x_wait = crowding_cycles(width->stride * s->in_pitch, target);
   const double dy_wait = crowding_cycles(s->out_pitch, target);
-  const double waiting = (double)tiles * (b->transposes ? x_wait : dy_wait) +
-                         (double)(down * cvk_ceil_div(n, CVK_LINE_FLOATS)) * (b->transposes ? dy_wait : x_wait);
+  const double waiting =
+      (double)tiles * (b->transposes ? x_wait : dy_wait) +
+      (double)(down * cvk_ceil_div(n, CVK_LINE_FLOATS)) * (b->transposes ? dy_wait : x_wait);
   const double step = cvk_overlapped_cycles(cvk_step_cycles(&b->kernel, m, n), waiting);
   const double pixels = (double)cvk_out_pixels(s), taps = (double)cvk_taps(s);
   const double blocks = ceil(pixels / CVK_TAP_PIXELS);
   const double rows = blocks + (cvk_is_pointwise(s) ? 0 : pixels / (double)width->output);
-  const double each_tap = cvk_real_tap_fraction(s) * (pixels * step + rows * SEGMENT_CYCLES * (double)tiles) +
-                          blocks * (2 * cvk_store_cycles(&b->kernel, m, n) + cvk_tile_row_cycles(&b->kernel) * (double)down);
+  const double each_tap =
+      cvk_real_tap_fraction(s) * (pixels * step + rows * SEGMENT_CYCLES * (double)tiles) +
+      blocks *
+          (2 * cvk_store_cycles(&b->kernel, m, n) + cvk_tile_row_cycles(&b->kernel) * (double)down);
   const bool packs_dy = b->transposes && n % b->kernel.lanes != 0;
-  const double dy_vectors = pixels * (double)(s->groups * cvk_ceil_div(s->out_channels, target->lanes));
-  return taps * ((double)s->groups * each_tap + rows * LISTING_CYCLES) + dy_vectors * (packs_dy ? 4 : 2) +
+  const double dy_vectors =
+      pixels * (double)(s->groups * cvk_ceil_div(s->out_channels, target->lanes));
+  return taps * ((double)s->groups * each_tap + rows * LISTING_CYCLES) +
+         dy_vectors * (packs_dy ? 4 : 2) +
          (b->transposes ? 2 * (double)cvk_weight_count(s) * target->threads : 0);
 }
 
-bool cvk_plan_tap_gradient(const cvk_request *request, cvk_tap_blocking *b, cvk_schedule *schedule) {
+bool cvk_plan_tap_gradient(const cvk_request *request, cvk_tap_blocking *b,
+                           cvk_schedule *schedule) {
   enum { MOST_TAPS = 128 };  // each has a list in the scratch
   const cvk_shape *s = request->shape;
   const cvk_target *target = request->target;
@@ -67,9 +75,10 @@ bool cvk_plan_tap_gradient(const cvk_request *request, cvk_tap_blocking *b, cvk_
   cost->cycles = cvk_cycles_with_memory(target, target->rates->taps * cycles, s, schedule);
   work->k_splits = cvk_choose_k_splits(target, schedule, blocks, cvk_weight_bytes(s));
   work->sums_dy = true;
-  work->scratch_bytes = CVK_TAP_PIXELS * cvk_round_up(s->out_channels, b->kernel.nr) * CVK_FLOAT_BYTES +
-                        cvk_taps(s) * (int64_t)sizeof(cvk_tap_rows) + CVK_LINE_BYTES +
-                        (b->transposes ? cvk_ceil_div(s->groups, work->tasks) * group_bytes : 0);
+  work->scratch_bytes =
+      CVK_TAP_PIXELS * cvk_round_up(s->out_channels, b->kernel.nr) * CVK_FLOAT_BYTES +
+      cvk_taps(s) * (int64_t)sizeof(cvk_tap_rows) + CVK_LINE_BYTES +
+      (b->transposes ? cvk_ceil_div(s->groups, work->tasks) * group_bytes : 0);
   cost->error = cvk_sum_error(cvk_ceil_div(cvk_out_pixels(s), work->k_splits), CVK_TAP_PIXELS);
   return true;
 }

@@ -80,8 +80,7 @@ static bool depthwise_accepts(const cvk_shape *s, cvk_pass pass, const cvk_targe
                               cvk_reason *needs) {
   enum { MOST_FILTER_SIZE = 1 << 17 };  // a block's weight gradient must fit the workspace
   const int64_t group = s->in_channels;
-  const bool is_square =
-      group == s->out_channels && target->lanes % group == 0;
+  const bool is_square = group == s->out_channels && target->lanes % group == 0;
   if (!is_square && (group > 1 || pass == CVK_BACKWARD_DATA))
     return cvk_decline(
         needs,

@@ -15,19 +15,19 @@ static double sliding_cycles(const cvk_depthwise_tiling *t, const cvk_rates *rat
   const double depth = (double)axes[CVK_DEPTH].kernel, taps = (double)cvk_taps(&t->shape);
   *loads = depth * (double)(axes[CVK_HEIGHT].kernel + down * (t->rows - 1)) *
            (double)(axes[CVK_WIDTH].kernel + across * (CVK_TILE_SIDE - 1));
-  return fmax(taps * t->rows * CVK_TILE_SIDE / CVK_FMAS_PER_CYCLE,
-              (*loads + taps) / rates->loads) +
+  return fmax(taps * t->rows * CVK_TILE_SIDE / CVK_FMAS_PER_CYCLE, (*loads + taps) / rates->loads) +
          PIECE_CYCLES * depth * (double)(down * across);
 }
 
 // Chooses the blocks of channels and counts the work, for either pass. Whole pixels are read
-// fastest, so channels are cut only if they are very many, or the tiles are few.
-static cvk_depthwise_blocking plan_depthwise(const cvk_depthwise_tiling *t, const cvk_target *target,
+// fastest, so channels are cut only if the weights in use at once are very many, or the tiles few.
+static cvk_depthwise_blocking plan_depthwise(const cvk_depthwise_tiling *t,
+                                             const cvk_target *target, int64_t weight_bytes,
                                              cvk_schedule *schedule) {
   enum { FEW_TILES = 4 };  // for each thread; fewer would divide too unevenly
   const cvk_shape *s = &t->shape;
   const int64_t channels = s->groups * s->out_channels, tiles = t->count;
-  int64_t blocks = cvk_ceil_div(cvk_weight_bytes(s), target->l2 / 4);
+  int64_t blocks = cvk_ceil_div(weight_bytes, target->l2 / 4);
   if (tiles / FEW_TILES < target->threads) blocks = cvk_round_up(blocks, target->threads);
   cvk_depthwise_blocking b = {.block_channels =
                                   cvk_round_up(cvk_ceil_div(channels, blocks), CVK_LINE_FLOATS)};
@@ -37,17 +37,20 @@ static cvk_depthwise_blocking plan_depthwise(const cvk_depthwise_tiling *t, cons
   enum { TILE_CYCLES = 60 };  // to find a tile's inputs and outputs
   const double pixels = (double)(t->rows * CVK_TILE_SIDE);
   const double vectors = (double)cvk_ceil_div(channels, target->lanes);
-  const double staged = s->in_channels != s->out_channels ? 2 * vectors
+  const double staged = s->in_channels != s->out_channels      ? 2 * vectors
                         : s->in_channels >= CVK_MANY_ROTATIONS ? vectors
-                                                               : channels % target->lanes != 0;
+                                                               : 0;
   const double real = cvk_real_tap_fraction(s);
   double loads;
-  const double rotation = real * sliding_cycles(t, target->rates, &loads) + (s->in_channels > 1 ? pixels / 2 : 0);
-  const double each_tile = target->rates->sliding * vectors * ((double)s->in_channels * rotation + 2 * pixels) +
-                           target->rates->staging * staged * loads + TILE_CYCLES * (double)b.channel_blocks;
+  const double rotation =
+      real * sliding_cycles(t, target->rates, &loads) + (s->in_channels > 1 ? pixels / 2 : 0);
+  const double each_tile =
+      target->rates->sliding * vectors * ((double)s->in_channels * rotation + 2 * pixels) +
+      target->rates->staging * staged * loads + TILE_CYCLES * (double)b.channel_blocks;
   schedule->cost.flops =
       2 * real * (double)tiles * pixels * vectors * (double)(cvk_filter_size(s) * target->lanes);
-  schedule->cost.idle_fraction = 1 - cvk_filled_fraction(channels, target->lanes) * (double)cvk_out_pixels(s) / ((double)tiles * pixels);
+  schedule->cost.idle_fraction = 1 - cvk_filled_fraction(channels, target->lanes) *
+                                         (double)cvk_out_pixels(s) / ((double)tiles * pixels);
   schedule->cost.cycles = cvk_cycles_with_memory(target, (double)tiles * each_tile, s, schedule);
   return b;
 }
@@ -60,13 +63,19 @@ void cvk_plan_depthwise_forward(const cvk_request *request, cvk_schedule *schedu
   const cvk_target *target = request->target;
   const cvk_depthwise_tiling t = cvk_tile_depthwise(s, target->isa);
   const int64_t tiles = t.count, channels = s->groups * s->out_channels;
-  const int64_t blocks = plan_depthwise(&t, target, schedule).channel_blocks;
+  const int64_t taps_at_once =
+      cvk_min(cvk_taps(s), cvk_pieces_at_once(s) * CVK_PIECE_SIDE * CVK_PIECE_SIDE);
+  const int64_t weights_in_use = cvk_weight_bytes(s) / cvk_taps(s) * taps_at_once;
+  const int64_t blocks = plan_depthwise(&t, target, weights_in_use, schedule).channel_blocks;
   const bool is_phase = s->out_image * s->batch > cvk_out_pixels(s);
   const int64_t fitting =
       is_phase ? (int64_t)(cvk_in_bytes(s) * TASKS_IN_L2 / (double)target->l2) : 1;
   cvk_division *work = &schedule->work;
   work->tasks =
-      blocks * cvk_min(tiles, cvk_ceil_div(cvk_max(fitting, cvk_tasks_worthwhile(target, schedule->cost.cycles)), blocks));
+      blocks *
+      cvk_min(tiles,
+              cvk_ceil_div(cvk_max(fitting, cvk_tasks_worthwhile(target, schedule->cost.cycles)),
+                           blocks));
   work->pack_tasks = cvk_min(target->threads, cvk_ceil_div(channels, CVK_LINE_FLOATS));
   work->packed_bytes = cvk_round_up(channels, target->lanes) * cvk_filter_size(s) * CVK_FLOAT_BYTES;
   schedule->cost.pack_cycles = pack_cycles_per_byte * (double)work->packed_bytes;
@@ -77,12 +86,12 @@ void cvk_plan_depthwise_gradient(const cvk_request *request, cvk_schedule *sched
   const cvk_shape *s = request->shape;
   const cvk_depthwise_tiling t = cvk_tile_depthwise(s, request->target->isa);
   const int64_t tiles = t.count, pixels = (int64_t)t.rows * CVK_TILE_SIDE;
-  const cvk_depthwise_blocking b = plan_depthwise(&t, request->target, schedule);
+  const cvk_depthwise_blocking b =
+      plan_depthwise(&t, request->target, cvk_weight_bytes(s), schedule);
   cvk_division *work = &schedule->work;
   work->tasks = b.channel_blocks;
   work->k_splits = cvk_choose_k_splits(request->target, schedule, tiles, cvk_weight_bytes(s));
   work->sums_dy = true;
   work->scratch_bytes = b.block_channels * cvk_filter_size(s) * CVK_FLOAT_BYTES;
-  schedule->cost.error =
-      cvk_sum_error(cvk_ceil_div(tiles, work->k_splits) * pixels, pixels);
+  schedule->cost.error = cvk_sum_error(cvk_ceil_div(tiles, work->k_splits) * pixels, pixels);
 }

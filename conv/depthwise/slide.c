@@ -5,10 +5,18 @@
 // dy would let a NaN in x through to taps that do not read it.
 typedef enum { SLIDE_FORWARD, SLIDE_GRADIENT, SLIDE_RAGGED_GRADIENT } slide_kind;
 
+enum { WEIGHTS_AHEAD = 1024 };  // floats, when they are prefetched; fitted
+
 // Where a tile's inputs lie, in bytes: in x, or in a copy.
 typedef struct {
   uintptr_t first, row_step, column_step;
 } input_grid;
+
+CVK_INLINE input_grid inputs_of_tile(const cvk_slide *s, int64_t tile) {
+  return (input_grid){s->x + (uintptr_t)(tile * s->x_tile_step) * sizeof(float),
+                      (uintptr_t)s->x_row_step * sizeof(float),
+                      (uintptr_t)s->x_column_step * sizeof(float)};
+}
 
 // The input channels that one vector of outputs reads.
 typedef struct {

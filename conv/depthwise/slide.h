@@ -19,11 +19,13 @@ typedef struct {
   int64_t x_tile_step, x_row_step, x_column_step;  // in floats
   int64_t y_tile_step, y_row_step, y_column_step;  // in pixels
   int columns[CVK_TILE_SIDE];                      // that exist, in each row of a tile
-  int64_t taps, w_row_step, w_column_step;           // of the whole kernel; floats within a piece
+  int64_t taps, w_row_step, w_column_step;         // of the whole kernel; floats within a piece
   int64_t channels, rotations;
-  int64_t multiplier, first_output;        // outputs of each input; and the first's place among them
+  int64_t multiplier, first_output;  // outputs of each input; and the first's place among them
   int32_t next_in_group[CVK_LINE_FLOATS];  // the shuffle of lanes that is one rotation
   int32_t quotients[2 * CVK_LINE_FLOATS];  // by the multiplier, or by 16 if that is less
+  bool reads_on;         // from a pixel's last channels into the next pixel, to make a whole vector
+  bool fetches_weights;  // which the first tile would otherwise wait for
   int64_t piece_count;
   cvk_piece pieces[CVK_MOST_PIECES];
 } cvk_slide;

@@ -8,7 +8,9 @@ typedef struct {
   vec at[CVK_TILE_SIDE][CVK_TILE_SIDE];
 } ISA(tile_pixels);
 
-#define EACH(i, count) CVK_UNROLL for (int i = 0; i < (count); i++)
+#define EACH(i, count) \
+  CVK_UNROLL           \
+  for (int i = 0; i < (count); i++)
 
 // Input [i, j] is loaded once, and meets tap [r, t] of output [i - r, j - t] for every r and t. The
 // forward pass adds to the `pixels`, and the weight gradient to the weights. A row of weights stays
@@ -30,6 +32,7 @@ CVK_INLINE void ISA(slide_piece)(slide_kind kind, int rows, int taps, const cvk_
     uintptr_t at = x.first;
     x.first += x.row_step;
     EACH(j, CVK_TILE_SIDE + taps - 1) {
+      if (j == 0 && rows == CVK_PIECE_SIDE && __builtin_expect(real == 0, 0)) break;
       CVK_OPAQUE(at);
       if (kind == SLIDE_RAGGED_GRADIENT) CVK_OPAQUE(outputs);
       if (__builtin_expect(real >> j & 1, 1)) {
@@ -75,14 +78,17 @@ CVK_INLINE void ISA(slide_any_piece)(slide_kind kind, const cvk_slide *s, const 
   // clang-format on
 }
 
-// Some inputs are first copied, to become whole vectors that lie together: a last, partial vector;
-// those that a multiplier spreads; and those of larger groups, which many rotations read again.
+// Some inputs are first copied, to become whole vectors that lie together: a last, partial vector
+// that may not be read on from; those that a multiplier spreads; and those of larger groups, which
+// many rotations read again.
 typedef vec ISA(staged_piece)[CVK_PATCH_SIDE][CVK_PATCH_SIDE];
 
-static void ISA(stage_inputs)(const cvk_slide *s, input_grid x, int64_t channel, int64_t lanes,
+static void ISA(stage_inputs)(const cvk_slide *s, int64_t tile, int64_t channel, int64_t lanes,
                               ISA(staged_piece) * staged) {
+  const input_grid x = inputs_of_tile(s, tile);
   const bool spreads = s->multiplier > 1;
-  const input_lanes in = spreads ? spread_inputs(s, channel, lanes) : (input_lanes){channel, lanes, NULL};
+  const input_lanes in =
+      spreads ? spread_inputs(s, channel, lanes) : (input_lanes){channel, lanes, NULL};
   for (int64_t p = 0; p < s->piece_count; p++) {
     const cvk_piece piece = s->pieces[p];
     uintptr_t row = x.first + (uintptr_t)(piece.x + in.channel) * sizeof(float);
@@ -90,7 +96,8 @@ static void ISA(stage_inputs)(const cvk_slide *s, input_grid x, int64_t channel,
       EACH(j, CVK_PATCH_SIDE) {
         if (!(piece.real[i] >> j & 1)) continue;
         const uintptr_t at = row + (uintptr_t)j * x.column_step;
-        const vec input = vec_load_some((const float *)at, in.count);  // NOLINT(performance-no-int-to-ptr)
+        const vec input =
+            vec_load_some((const float *)at, in.count);  // NOLINT(performance-no-int-to-ptr)
         staged[p][i][j] = spreads ? vec_shuffle(input, in.spread) : input;
         cvk_prefetch_line(at + CVK_LINE_BYTES);
       }
@@ -98,12 +105,13 @@ static void ISA(stage_inputs)(const cvk_slide *s, input_grid x, int64_t channel,
   }
 }
 
-CVK_INLINE void ISA(load_dy)(const cvk_slide *s, bool ragged, const cvk_tile_rows *from, int64_t pixel, int64_t channel,
-                             int64_t lanes, ISA(tile_pixels) * dy) {
+CVK_INLINE void ISA(load_dy)(const cvk_slide *s, bool ragged, const cvk_tile_rows *from,
+                             int64_t pixel, int64_t channel, int64_t lanes, ISA(tile_pixels) * dy) {
   const int64_t at = pixel * s->y.pitch + channel;
   vec sums[CVK_TILE_SIDE];
   EACH(i, ISA(TILE_ROWS)) EACH(j, CVK_TILE_SIDE) {
-    dy->at[i][j] = !ragged || j < s->columns[i] ? vec_load_some(from[i].out[j] + at, lanes) : vec_all(0);
+    dy->at[i][j] =
+        !ragged || j < s->columns[i] ? vec_load_some(from[i].out[j] + at, lanes) : vec_all(0);
     sums[j] = i == 0 ? dy->at[i][j] : vec_add(sums[j], dy->at[i][j]);
   }
   if (!s->dbias) return;
@@ -111,14 +119,16 @@ CVK_INLINE void ISA(load_dy)(const cvk_slide *s, bool ragged, const cvk_tile_row
   vec_store_some(s->dbias + channel, vec_add(sum, vec_load_some(s->dbias + channel, lanes)), lanes);
 }
 
-CVK_INLINE void ISA(store_y)(const cvk_slide *s, const cvk_tile_rows *to, int64_t pixel, int64_t channel,
-                             int64_t lanes, const ISA(tile_pixels) * pixels) {
+CVK_INLINE void ISA(store_y)(const cvk_slide *s, const cvk_tile_rows *to, int64_t pixel,
+                             int64_t channel, int64_t lanes, const ISA(tile_pixels) * pixels) {
   const int64_t below = pixel * s->y.pitch, addend_below = pixel * s->y.epilogue.addend_pitch;
   EACH(i, ISA(TILE_ROWS)) {
     if (s->columns[i] == 0) continue;
     vec sums[CVK_TILE_SIDE][CVK_MOST_VECTORS];
     EACH(j, CVK_TILE_SIDE) sums[j][0] = pixels->at[i][j];
-    ISA(store_tile_below)(sums, CVK_TILE_SIDE, 1, s->columns[i], lanes, &s->y.epilogue, to + i, channel, below, addend_below);
+    ISA(store_tile_below)
+    (sums, CVK_TILE_SIDE, 1, s->columns[i], lanes, &s->y.epilogue, to + i, channel, below,
+     addend_below);
   }
 }
 
@@ -135,21 +145,20 @@ CVK_INLINE void ISA(slide_tiles)(slide_kind kind, const cvk_slide *s) {
   CVK_IN_MEMORY(to);
   const bool always_stages = s->multiplier > 1 || s->rotations >= CVK_MANY_ROTATIONS;
   for (int64_t tile = 0; tile < s->tiles; tile++) {
-    const input_grid corner = {s->x + (uintptr_t)(tile * s->x_tile_step) * sizeof(float),
-                               (uintptr_t)s->x_row_step * sizeof(float),
-                               (uintptr_t)s->x_column_step * sizeof(float)};
+    const input_grid corner = inputs_of_tile(s, tile);
     const int64_t pixel = tile * s->y_tile_step;
     float *w = s->w;
     for (int64_t c = 0; c < s->channels; c += LANES) {
       const int64_t lanes = s->channels - c;
-      const bool stages = always_stages || lanes < LANES;
-      if (stages) ISA(stage_inputs)(s, corner, c, cvk_min(lanes, LANES), staged);
+      const bool stages = always_stages || (lanes < LANES && !s->reads_on);
+      if (stages) ISA(stage_inputs)(s, tile, c, cvk_min(lanes, LANES), staged);
       ISA(tile_pixels) pixels;
       if (kind == SLIDE_FORWARD)
         EACH(i, ISA(TILE_ROWS)) EACH(j, CVK_TILE_SIDE) pixels.at[i][j] = vec_all(0);
       else
         ISA(load_dy)(s, kind == SLIDE_RAGGED_GRADIENT, to, pixel, c, lanes, &pixels);
       for (int64_t rotation = 0; rotation < s->rotations; rotation++, w += s->taps * LANES) {
+        if (s->fetches_weights && tile == 0) cvk_prefetch_floats(w, WEIGHTS_AHEAD, s->taps * LANES);
         if (s->rotations > 1) EACH(i, ISA(TILE_ROWS)) EACH(j, CVK_TILE_SIDE) {
             pixels.at[i][j] = vec_shuffle(pixels.at[i][j], s->next_in_group);
           }

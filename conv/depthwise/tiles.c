@@ -29,6 +29,7 @@ typedef struct {
   const float *x;
   cvk_output y;  // or dy, which the weight gradient only reads
   cvk_slide call;
+  bool has_partial_vector, fetches_weights;
   int row_axis;       // along which a tile's next row lies,
   int64_t row_moves;  // so many outputs further
 
@@ -66,10 +67,11 @@ static void take_pieces(depthwise_walk *walk, cvk_point *tap) {
     cvk_point reach = *tap;
     for (int a = 0; a < CVK_AXES; a++) reach.at[a] *= s->axes[a].dilation;
     walk->first_taps[walk->count] = *tap;
-    walk->pieces[walk->count++] = (cvk_piece){.rows = piece_taps(t, CVK_HEIGHT, tap->at[CVK_HEIGHT]),
-                                              .taps = piece_taps(t, CVK_WIDTH, tap->at[CVK_WIDTH]),
-                                              .x = cvk_in_pixel(s, &reach) * s->in_pitch,
-                                              .w = cvk_tap_offset(s, tap)};
+    walk->pieces[walk->count++] =
+        (cvk_piece){.rows = piece_taps(t, CVK_HEIGHT, tap->at[CVK_HEIGHT]),
+                    .taps = piece_taps(t, CVK_WIDTH, tap->at[CVK_WIDTH]),
+                    .x = cvk_in_pixel(s, &reach) * s->in_pitch,
+                    .w = cvk_tap_offset(s, tap)};
   }
 }
 
@@ -129,6 +131,22 @@ static int64_t tiles_alike(const cvk_depthwise_tiling *t, int64_t output) {
   return 1 + cvk_min(room / width->stride, width->output - 1 - last) / size;
 }
 
+// Whether x goes on for a whole vector behind every pixel that so many tiles read.
+static bool may_read_on(const cvk_depthwise_tiling *t, cvk_point corner, int64_t tiles) {
+  const cvk_shape *s = &t->shape;
+  cvk_point last = {.image = s->batch - 1};
+  for (int a = 0; a < CVK_AXES; a++) {
+    const cvk_axis *axis = &s->axes[a];
+    const int64_t outputs = t->sizes[a] * (a == CVK_WIDTH ? tiles : 1);
+    last.at[a] = axis->input - 1;
+    corner.at[a] +=
+        (outputs - 1) * t->periods[a] * axis->stride + (axis->kernel - 1) * axis->dilation;
+    corner.at[a] = cvk_min(corner.at[a], last.at[a]);
+  }
+  return s->in_pitch == s->groups * s->in_channels &&
+         (cvk_in_pixel(s, &last) - cvk_in_pixel(s, &corner)) * s->in_pitch >= CVK_LINE_FLOATS;
+}
+
 static void slide_pieces(depthwise_walk *walk, cvk_range tiles) {
   const cvk_depthwise_tiling *t = walk->tiling;
   const cvk_shape *s = &t->shape;
@@ -143,6 +161,8 @@ static void slide_pieces(depthwise_walk *walk, cvk_range tiles) {
     call->tiles = cvk_min(tiles_alike(t, output.at[CVK_WIDTH]), tiles.end - i);
     call->x = cvk_address_of(walk->x, cvk_in_pixel(s, &corner) * s->in_pitch);
     call->y = cvk_output_from(walk->y, cvk_out_pixel(s, &output), 0);
+    call->fetches_weights = walk->fetches_weights && i == tiles.begin;
+    call->reads_on = walk->has_partial_vector && may_read_on(t, corner, call->tiles);
     place_pieces(walk, &corner);
     count_columns(walk, output);
     walk->kernel(call);
@@ -164,7 +184,8 @@ static void lay_out_tile(depthwise_walk *walk) {
   call->x_row_step = walk->row_moves * down->stride * down->in_step * s->in_pitch;
   call->x_tile_step = t->sizes[CVK_WIDTH] * width->stride * width->in_step * s->in_pitch;
   call->y_tile_step = t->sizes[CVK_WIDTH] * width->out_step;
-  call->y_row_step = walk->row_moves * down->out_step, call->y_column_step = period * width->out_step;
+  call->y_row_step = walk->row_moves * down->out_step,
+  call->y_column_step = period * width->out_step;
   call->w_row_step = cvk_tap_period(&s->axes[CVK_HEIGHT]) * s->axes[CVK_HEIGHT].w_step;
   call->w_column_step = cvk_tap_period(width) * width->w_step;
 }
@@ -190,12 +211,16 @@ void cvk_slide_over_tiles(const cvk_task *task, cvk_pass pass, const cvk_depthwi
     call->next_in_group[i] = (i & last) == last ? i - last : i + 1;
   for (int32_t i = 0; i < 2 * CVK_LINE_FLOATS && call->multiplier > 1; i++)
     call->quotients[i] = i / (int32_t)cvk_min(call->multiplier, CVK_LINE_FLOATS);
+  walk.has_partial_vector = call->channels % cvk_isa_lanes(task->isa) != 0;
   lay_out_tile(&walk);
 
+  enum { MANY_WEIGHTS = 2048 };  // fewer are not worth prefetching; fitted
+  const bool has_many_weights = forward && call->channels * cvk_filter_size(s) > MANY_WEIGHTS;
   bool first = true;
   for (cvk_point tap = {0}; tap.image == 0; first = false, call->dbias = NULL) {
     take_pieces(&walk, &tap);
     if (forward) walk.y = cvk_output_for_block(y, first, tap.image > 0);
+    walk.fetches_weights = has_many_weights && first && tap.image > 0;
     slide_pieces(&walk, tiles);
   }
 }

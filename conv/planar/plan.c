@@ -96,9 +96,9 @@ static cvk_planar_blocking plan_planar(const cvk_shape *s, const cvk_target *tar
   const double x_rows = bands * (double)(s->axes[CVK_DEPTH].kernel * b.x_rows * b.strands);
   const double y_vectors = (double)cvk_ceil_div(width->output, lanes) / (double)across;  // in a row
   const double x_vectors = y_vectors + (double)cvk_strand_halo(width) / (double)lanes;
-  const double sorting = reordering_cycles(
-      x_channels, cvk_sorts_by_picking(x_channels, width->stride, s->in_pitch),
-      width->stride * s->in_pitch, lanes);
+  const double sorting =
+      reordering_cycles(x_channels, cvk_sorts_by_picking(x_channels, width->stride, s->in_pitch),
+                        width->stride * s->in_pitch, lanes);
   const bool picks_y = cvk_interleaves_by_picking(y_channels, width->out_step, s->out_pitch);
   const double interleaving =
       reordering_cycles(y_channels, picks_y, y_channels, lanes) + (picks_y ? 0 : 2 * (double)lanes);
@@ -125,8 +125,9 @@ void cvk_plan_planar_forward(const cvk_request *request, cvk_schedule *schedule)
   const cvk_planar_blocking b = plan_planar(s, target, schedule);
   const int64_t blocks = cvk_ceil_div(s->groups, b.groups);
   cvk_division *work = &schedule->work;
-  work->tasks = blocks * cvk_min(cvk_planar_band_count(s, &b),
-                                 cvk_ceil_div(cvk_tasks_worthwhile(target, schedule->cost.cycles), blocks));
+  work->tasks =
+      blocks * cvk_min(cvk_planar_band_count(s, &b),
+                       cvk_ceil_div(cvk_tasks_worthwhile(target, schedule->cost.cycles), blocks));
   work->pack_tasks = cvk_min(target->threads, s->groups);
   work->packed_bytes = cvk_weight_bytes(s);
   schedule->cost.pack_cycles = pack_cycles_per_byte * (double)work->packed_bytes;

@@ -18,7 +18,8 @@ static void move_planar_weights(const cvk_shape *s, cvk_range groups, bool packs
       for (int64_t ci = 0; ci < s->in_channels; ci++)
         for (cvk_point tap = {0}; tap.image == 0; cvk_advance(&taps, &tap))
           for (int64_t co = first; co < first + cvk_height_of(tiles, i); co++, packed++) {
-            const int64_t own = g * s->w_group + co * s->w_out + ci * s->w_in + cvk_tap_offset(s, &tap);
+            const int64_t own =
+                g * s->w_group + co * s->w_out + ci * s->w_in + cvk_tap_offset(s, &tap);
             to[packs ? packed : own] = from[packs ? own : packed];
           }
 }

@@ -1,5 +1,5 @@
-// The kernels of conv/planar/products.h: a template, compiled once per instruction set. Each lane of
-// a vector is a pixel.
+// The kernels of conv/planar/products.h: a template, compiled once per instruction set. Each lane
+// of a vector is a pixel.
 
 // The vectors of x in a tile. Its sums, a factor for each output and one input fit the registers.
 CVK_INLINE int ISA(planar_vectors)(int outputs) {

@@ -15,7 +15,9 @@ CVK_INLINE void vec_store_some(float *p, vec v, int64_t n) {
 // AVX-512 can broadcast as part of an FMA, which halves the instructions where `p` has one use.
 CVK_INLINE vec vec_accumulate_all(vec sum, const float *p, vec b) {
 #if HAS_BROADCASTING_FMA
-  __asm__ volatile("vfmadd231ps {%2%{1to16%}, %1, %0|%0, %1, %2%{1to16%}}" : "+v"(sum) : "v"(b), "m"(*p));
+  __asm__ volatile("vfmadd231ps {%2%{1to16%}, %1, %0|%0, %1, %2%{1to16%}}"
+                   : "+v"(sum)
+                   : "v"(b), "m"(*p));
   return sum;
 #else
   return vec_accumulate(sum, vec_all(*p), b);
@@ -28,9 +30,10 @@ CVK_INLINE vec vec_accumulate_all(vec sum, const float *p, vec b) {
 // or into rows that lie so many floats below those.
 //
 // Each step is a branch around the whole tile, so a step that is not wanted costs nothing.
-CVK_INLINE void ISA(store_tile_below)(vec sums[][CVK_MOST_VECTORS], int rows, int vectors, int real_rows,
-                                int64_t lanes, const cvk_epilogue *e, const cvk_tile_rows *to,
-                                int64_t column, int64_t out_below, int64_t addend_below) {
+CVK_INLINE void ISA(store_tile_below)(vec sums[][CVK_MOST_VECTORS], int rows, int vectors,
+                                      int real_rows, int64_t lanes, const cvk_epilogue *e,
+                                      const cvk_tile_rows *to, int64_t column, int64_t out_below,
+                                      int64_t addend_below) {
   CVK_ASSERT(real_rows >= 1 && real_rows <= rows && lanes > 0);
 #define EACH_SUM                            \
   CVK_UNROLL                                \
@@ -59,13 +62,15 @@ CVK_INLINE void ISA(store_tile_below)(vec sums[][CVK_MOST_VECTORS], int rows, in
   if (__builtin_expect(lanes >= LANES && real_rows == rows, 1)) {
     CVK_UNROLL
     for (int r = 0; r < rows; r++) {
-      float *out = to->out[r] + (out_below + column);  // once: the compiler must assume that a store changes it
+      float *out = to->out[r] +
+                   (out_below + column);  // once: the compiler must assume that a store changes it
       CVK_UNROLL
       for (int v = 0; v < vectors; v++) vec_store(out + v * LANES, sums[r][v]);
     }
   } else {
     EACH_SUM if (r < real_rows) {
-      vec_store_some(to->out[r] + (out_below + column) + v * LANES, sums[r][v], v < last ? LANES : lanes);
+      vec_store_some(to->out[r] + (out_below + column) + v * LANES, sums[r][v],
+                     v < last ? LANES : lanes);
     }
   }
 #undef EACH_SUM

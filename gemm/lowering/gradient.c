@@ -23,7 +23,8 @@ int64_t cvk_plan_gradient_gemm(const cvk_request *request, cvk_schedule *schedul
                                   .sums_dy = true,
                                   .scratch_bytes = cvk_gemm_scratch_bytes(&gemm, &b)};
   schedule->cost.cycles =
-      cvk_cycles_with_memory(request->target, schedule->cost.cycles, s, schedule) + cvk_scattered_group_cycles(s);
+      cvk_cycles_with_memory(request->target, schedule->cost.cycles, s, schedule) +
+      cvk_scattered_group_cycles(s);
   return cvk_ceil_div(gemm.m, b.task_rows);
 }
 

@@ -23,7 +23,7 @@ static cvk_microkernel fma_record(cvk_isa isa, const fma_tiles *tiles, int vecto
                            .multiply_floats = tiles->multiply,
                            .multiply_strip = tiles->multiply_strip,
                            .rates = cvk_rates_for(isa),
- .speed = 1};
+                           .speed = 1};
 }
 
 // Picks the tile's width: all n columns, if one tile can hold them. Otherwise that of the squarest
@@ -40,10 +40,12 @@ bool cvk_offer_fma(const cvk_target *target, cvk_product_kind product, cvk_micro
   }
   const cvk_microkernel squarest = fma_record(target->isa, tiles, tiles->mr[4] > 0 ? 4 : 2);
   const cvk_microkernel three = fma_record(target->isa, tiles, 3);
-  const bool makes_strips = needed % 3 == 0 && needed * target->lanes % squarest.nr != 0 &&
+  const bool makes_strips = product.arithmetic == CVK_FP32 && needed % 3 == 0 &&
+                            needed * target->lanes % squarest.nr != 0 &&
                             cvk_prefers_strips(&three, product.k, product.n);
-  const bool three_fit = makes_strips || cvk_step_cycles(&three, MANY_ROWS, product.n) <
-                         clearly * cvk_step_cycles(&squarest, MANY_ROWS, product.n);
+  const bool three_fit =
+      makes_strips || cvk_step_cycles(&three, MANY_ROWS, product.n) <
+                          clearly * cvk_step_cycles(&squarest, MANY_ROWS, product.n);
   *kernel = three_fit ? three : squarest;
   return true;
 }

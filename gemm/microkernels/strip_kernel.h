@@ -5,6 +5,7 @@ CVK_INLINE void ISA(multiply_strip)(const cvk_strip *strip, int vectors) {
   const int rows = ISA(fma_tiles).mr[vectors];
   if (rows == 0) __builtin_unreachable();
   const cvk_strip s = *strip;  // a copy, which no store can change
+  const int64_t c_pitch = s.c->pitch, addend_pitch = s.c->epilogue.addend_pitch;
   cvk_cursor ahead = *s.ahead;
   const float *a[CVK_MOST_ROWS];
   cvk_tile_rows to;
@@ -12,7 +13,7 @@ CVK_INLINE void ISA(multiply_strip)(const cvk_strip *strip, int vectors) {
   for (int r = 0; r < rows; r++) {
     a[r] = s.a + r * s.a_pitch;
     CVK_OPAQUE(a[r]);
-    cvk_point_row_at(&to, r, &s.c, r);
+    cvk_point_row_at(&to, r, s.c, r);
   }
   CVK_IN_MEMORY(to);
 
@@ -23,7 +24,8 @@ CVK_INLINE void ISA(multiply_strip)(const cvk_strip *strip, int vectors) {
       CVK_UNROLL
       for (int v = 0; v < vectors; v++) sums[r][v] = vec_all(0);
     }
-    for (const cvk_segment *segment = s.segments; segment < s.segments + s.segment_count; segment++) {
+    for (const cvk_segment *segment = s.segments; segment < s.segments + s.segment_count;
+         segment++) {
       const float *b = s.b + segment->b * s.b_step;
       int64_t k = ir * s.a_pitch + segment->a;
       for (const int64_t end = k + segment->length; k < end; k++, b += s.b_step) {
@@ -34,9 +36,10 @@ CVK_INLINE void ISA(multiply_strip)(const cvk_strip *strip, int vectors) {
     }
     CVK_UNROLL
     for (int r = 0; r < rows; r++)
-      cvk_prefetch_floats(to.out[r], (ir + 2 * rows) * s.c.pitch + s.column, vectors * LANES);
-    ISA(store_tile_below)(sums, rows, vectors, rows, s.columns - (vectors - 1) * LANES, &strip->c.epilogue,
-                          &to, s.column, ir * s.c.pitch, ir * s.c.epilogue.addend_pitch);
+      cvk_prefetch_floats(to.out[r], (ir + 2 * rows) * c_pitch + s.column, vectors * LANES);
+    ISA(store_tile_below)
+    (sums, rows, vectors, rows, s.columns - (vectors - 1) * LANES, &s.c->epilogue, &to, s.column,
+     ir * c_pitch, ir * addend_pitch);
   }
   s.ahead->at = ahead.at;
 }

@@ -1,8 +1,8 @@
 """One colour and one marker per strategy, in every figure and on the page.
 
-The colours are Okabe and Ito's, which colour-blind readers can tell apart, with a grey, a violet
-and a dark green added. The marker says the same again, for print and for the closest pairs. In
-another arithmetic, as blocked:int16, a strategy keeps both, and has a texture.
+The colours are Okabe and Ito's, which colour-blind readers can tell apart, with a grey, a violet, a
+brown and a dark green added. The marker says the same again, for print and for the closest pairs.
+In another arithmetic, as blocked:int16, a strategy keeps both, and has a texture.
 """
 
 from collections.abc import Iterable
@@ -42,6 +42,7 @@ LOOKS = {
     "im2col": Look("#E69F00", "D"),
     "blocked": Look("#0072B2", "s"),
     "depthwise": Look("#D8C91B", "p"),
+    "planar": Look("#8C5A2B", "d"),
     "winograd-f2": Look("#56B4E9", "<"),
     "winograd-f4": Look("#009E73", "^"),
     "winograd-f6": Look("#CC79A7", ">"),
@@ -59,7 +60,6 @@ _SPARES = (
     Look("#999933", "d"),
     Look("#EE3377", "H"),
     Look("#332288", "8"),
-    Look("#8C5A2B", "*"),
     Look("#66BB22", "d"),
     Look("#AA4499", "H"),
     Look("#44AA99", "8"),

@@ -39,6 +39,17 @@ static inline cvk_tile_rows make_rows(const cvk_epilogue *e, int rows, int64_t c
   return to;
 }
 
+// The same for evenly spaced rows. An addend of its own has another pitch.
+static inline cvk_output make_output(int64_t steps, extent shape, int64_t lanes) {
+  cvk_output out = {.pitch = shape.stride, .epilogue = make_epilogue(steps, shape.columns, lanes)};
+  const bool in_place = steps & ADDS && any("in_place", 0, 1);
+  out.data = in_place ? filled("out", shape) : blank("out", floats_in(shape));
+  shape.stride += in_place ? 0 : any("addend_gap", 0, 1);
+  if (steps & ADDS) out.epilogue.addend = in_place ? out.data : filled("addend", shape);
+  out.epilogue.addend_pitch = shape.stride;
+  return out;
+}
+
 static inline void plain_store(const cvk_epilogue *e, float sum, float *out, const float *addend,
                                int64_t column) {
   if (e->scales) sum *= e->scale;

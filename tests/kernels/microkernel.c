@@ -105,3 +105,41 @@ KERNEL_TEST(microkernel_sums, NULL) {
   c.epilogue = any("epilogue", 0, EVERY_STEP & ~CLAMPS);
   multiply(lanes, &c);
 }
+
+static void plain_strips(const cvk_strip *s, const cvk_panels *b, const row_case *c) {
+  for (int64_t i = 0; i < s->tiles * c->kernel.mr; i++) {
+    cvk_microtile row = {.rows = 1,
+                         .a = {s->a + i * s->a_pitch},
+                         .a_step = 1,
+                         .segments = s->segments,
+                         .segment_count = s->segment_count,
+                         .epilogue = &s->c->epilogue};
+    cvk_point_row_at(&row.c, 0, s->c, i);
+    plain_multiply(&row, b, c->columns, c->kernel.nr);
+  }
+}
+
+// As in a convolution, neighbouring rows of A overlap.
+KERNEL_TEST(strips, "vectors=2 tiles=16 segments=3 k=9", "vectors=1 tiles=16 segments=1 k=32") {
+  const cvk_target target = {isa, (int)lanes, .threads = 1};
+  row_case c = {.segments = each("segments", 1, MOST_SEGMENTS), .k = any("k", 1, 10)};
+  cvk_offer_fma(&target, (cvk_product_kind){.n = each("vectors", 1, 4) * lanes}, &c.kernel);
+  c.columns = each("panels", 1, 2) * c.kernel.nr - each("fewer", 0, lanes - 1);
+  c.layout = any("unpacked", 0, 1) * B_UNPACKED;
+  cvk_segment segments[MOST_SEGMENTS];
+  cvk_strip s = {.tiles = any("tiles", 1, 3),
+                 .a_pitch = any("a_pitch", 1, c.k),
+                 .segments = segments,
+                 .segment_count = c.segments,
+                 .ahead = &(cvk_cursor){0}};
+  const int64_t rows = s.tiles * c.kernel.mr, span = (rows - 1) * s.a_pitch + c.k;
+  s.a = filled("A", (extent){c.segments, span, span + 2});
+  for (int64_t i = 0; i < c.segments; i++)
+    segments[i] = (cvk_segment){i * (span + 2), i * (c.k + 1), c.k};
+  const cvk_panels b = make_b(&c, &(cvk_microtile){.segments = segments}, lanes);
+  const cvk_output out =
+      make_output(any("epilogue", 0, EVERY_STEP), (extent){rows, c.columns, c.columns + 1}, lanes);
+  s.c = &out;
+  CALL(plain_strips(&s, &b, &c), cvk_multiply_strips(&c.kernel, &s, &b, c.columns));
+  count_flops(2 * c.columns * rows * c.segments * c.k);
+}

@@ -26,3 +26,14 @@ KERNEL_TEST(add_rows, "columns=512 rows=8 adds=1") {
   CALL(plain_add_rows(&in, adds, out), kernel(&in, adds, out));
   count_flops(2 * in.rows * in.columns);
 }
+
+KERNEL_TEST(add_short_rows, "columns=1 rows=256 adds=1") {
+  cvk_summands in = {.columns = each("columns", 1, lanes - 1)};
+  in.rows = any("rows", 2 * lanes, 5 * lanes), in.pitch = in.columns;
+  in.data = filled("rows", dense(in.rows, in.columns));
+  const bool adds = each("adds", 0, 1);
+  float *out = adds ? filled("out", dense(1, in.columns)) : blank("out", in.columns);
+  cvk_add_rows_kernel *kernel = cvk_add_rows_for(isa);
+  CALL(plain_add_rows(&in, adds, out), kernel(&in, adds, out));
+  count_flops(in.rows * in.columns);
+}

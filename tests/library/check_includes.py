@@ -15,7 +15,7 @@ TIERS = [
     ["im2col", "winograd"],
     ["conv"],
     ["autograd", "bench", "examples", "python"],
-    ["lessons"],
+    ["lessons", "scripts"],
     ["cli"],
     ["tests"],
 ]

@@ -44,6 +44,8 @@ static void expect_same_bits(job *j, job *other) {
   outputs_destroy(&got);
 }
 
+static long gemm_requests;  // small products borrow nothing
+
 static void borrow_memory(job *j) {
   ledger books = {0};
   cvk_options options = j->options;
@@ -51,11 +53,17 @@ static void borrow_memory(job *j) {
   job hosted = rehosted(j, &options);
   expect_same_bits(j, &hosted);
   cvk_plan_destroy(hosted.plan);
-  assert_true(books.requests > 0);
+  if (j->plan)
+    assert_true(books.requests > 0);
+  else
+    gemm_requests += books.requests;
   assert_int_equal(books.live, 0);
 }
 
-TEST(plans_and_gemm_return_what_they_borrow) { for_each_job(2, borrow_memory); }
+TEST(plans_and_gemm_return_what_they_borrow) {
+  for_each_job(2, borrow_memory);
+  assert_true(run_is_narrowed() || gemm_requests > 0);
+}
 
 // Every call that allocates, one after another.
 static cvk_status measure_tune_and_resize(const cvk_options *given) {

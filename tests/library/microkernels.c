@@ -1,6 +1,6 @@
 // A microkernel is one file and one line. This file adds two, in plain C and with odd tiles, and
 // every strategy and cvk_sgemm must then be right with them.
-#define CVK_MICROKERNELS(each) each(offer_short_sums) each(offer_doubles) each(cvk_offer_fma)
+#define CVK_MICROKERNELS(each) each(offer_odd_sums) each(offer_doubles) each(cvk_offer_fma)
 
 #include <stdatomic.h>
 #include <string.h>
@@ -9,7 +9,7 @@
 #include "tests/support/product.h"
 #include "tests/support/sweep.h"
 
-static _Atomic int64_t short_tiles, double_tiles;
+static _Atomic int64_t float_tiles, double_tiles;
 
 static void store_sum(const cvk_microtile *t, int r, int64_t j, float sum) {
   const cvk_epilogue *e = t->epilogue;
@@ -74,10 +74,10 @@ bool offer_doubles(const cvk_target *target, cvk_product_kind product, cvk_micro
   return true;
 }
 
-// Another tile, for short sums only. It reads plain floats.
-static void multiply_short_sums(const cvk_microtile *t) {
+// Another tile, for sums of an odd length only. It reads plain floats.
+static void multiply_odd_sums(const cvk_microtile *t) {
   const float *b = t->b;
-  short_tiles++;
+  float_tiles++;
   for (int r = 0; r < t->rows; r++)
     for (int64_t j = 0; j < t->columns; j++) {
       float sum = 0;
@@ -88,16 +88,16 @@ static void multiply_short_sums(const cvk_microtile *t) {
     }
 }
 
-bool offer_short_sums(const cvk_target *target, cvk_product_kind product, cvk_microkernel *kernel) {
+bool offer_odd_sums(const cvk_target *target, cvk_product_kind product, cvk_microkernel *kernel) {
   cvk_offer_fma(target, product, kernel);
   kernel->mr = 7, kernel->nr = target->lanes,
-  kernel->multiply = kernel->multiply_floats = multiply_short_sums;
-  return product.k <= 16;
+  kernel->multiply = kernel->multiply_floats = multiply_odd_sums;
+  return product.k % 2 == 1;
 }
 
 static void expect_both_were_used(void) {
-  assert_true(run_is_narrowed() || (short_tiles > 0 && double_tiles > 0));
-  short_tiles = double_tiles = 0;
+  assert_true(run_is_narrowed() || (float_tiles > 0 && double_tiles > 0));
+  float_tiles = double_tiles = 0;
 }
 
 TEST(every_strategy_is_right_with_them) {
@@ -111,7 +111,7 @@ TEST(sgemm_is_right_with_them) {
   for (int64_t i = cases.first; i < cases.end; i++) {
     rng r = case_stream(__func__, i);
     const int64_t m = random_between(&r, 1, 60), n = random_between(&r, 1, 90);
-    const product_shape shape = random_product(m, n, random_between(&r, 1, i % 2 ? 16 : 1200), &r);
+    const product_shape shape = random_product(m, n, random_between(&r, 1, 1500), &r);
     sweep_product(__func__, i, &shape);
   }
   expect_both_were_used();

@@ -188,6 +188,7 @@ TEST(a_named_strategy_declines_with_its_reason) {
       {"winograd-fn", "in=8,out=8,size=20x20,kernel=3", "winograd-fn 3x3"},
       {"winograd-fn", "in=8,out=8,size=20x20,kernel=4,stride=4", "winograd-fn stride 4x4"},
       {"depthwise", "in=64,out=64,size=20x20,kernel=3", "depthwise groups"},
+      {"planar", "in=64,out=64,size=20x20,kernel=3", "planar 16 64"},
   };
   for (int64_t i = 0; i < COUNT_OF(refusals); i++) {
     const cvk_conv_desc desc = parse_layer(refusals[i][1]);
@@ -203,8 +204,9 @@ TEST(a_named_strategy_declines_with_its_reason) {
 }
 
 TEST(the_strategies_keep_their_names_and_passes) {
-  static const char *const names[] = {"naive",       "im2col",      "blocked",     "depthwise",
-                                      "winograd-f2", "winograd-f4", "winograd-f6", "winograd-fn"};
+  static const char *const names[] = {"naive",       "im2col",      "blocked",
+                                      "depthwise",   "planar",      "winograd-f2",
+                                      "winograd-f4", "winograd-f6", "winograd-fn"};
   for (int64_t i = 0; i < COUNT_OF(names); i++) {
     int found = 0;
     for (size_t j = 0; cvk_strategy_name(j); j++) found += !strcmp(cvk_strategy_name(j), names[i]);

@@ -22,6 +22,8 @@ TEST(small_groups) { sweep_family(__func__, SMALL_GROUPS); }
 
 TEST(stems) { sweep_family(__func__, STEM); }
 
+TEST(few_outputs) { sweep_family(__func__, FEW_OUTPUTS); }
+
 TEST(mid_size) { sweep_random(&(sweep){.test = __func__}, EVERY_FAMILY, MID_SIZE_LAYERS, 24); }
 
 TEST(edge_cases) {
@@ -130,6 +132,7 @@ int main(void) {
       cmocka_unit_test(depthwise),
       cmocka_unit_test(small_groups),
       cmocka_unit_test(stems),
+      cmocka_unit_test(few_outputs),
       cmocka_unit_test(mid_size),
       cmocka_unit_test(edge_cases),
       cmocka_unit_test(taps_that_all_miss_the_input),

@@ -23,6 +23,9 @@ static void draw_channels(cvk_conv_desc *desc, family kind, int64_t most, rng *r
     out = one_in(r, 3) ? RANDOM_PICK(r, small_group) : in;
   } else if (kind == STEM) {
     in = random_between(r, 1, 4);
+  } else if (kind == FEW_OUTPUTS) {
+    out = random_between(r, 1, 5);
+    if (one_in(r, 2)) in = random_between(r, 1, 4);
   } else if (one_in(r, 4)) {
     desc->groups = random_between(r, 2, 5);
   }

@@ -10,6 +10,7 @@ typedef enum {
   DEPTHWISE,     // with and without a channel multiplier
   SMALL_GROUPS,  // several to a vector
   STEM,          // up to four input channels
+  FEW_OUTPUTS,   // up to five output channels, from few or many
   EVERY_FAMILY
 } family;
 
