@@ -83,6 +83,7 @@ if not get_option('cli').disabled()
     subdir('plots')
     subdir('lessons')
     subdir('cli')
+    subdir('scripts')
     install_headers('include/convkit_plugin.h')
   endif
 endif

@@ -174,9 +174,9 @@ static void plan_col2im(const cvk_request *request, cvk_schedule *schedule) {
   cost->idle_fraction = 1 - cvk_filled_fraction(n, kernel->lanes);
   if (schedule->work.packed_bytes > target->l2 / 2)
     cost->reread_bytes = (double)schedule->work.packed_bytes * (double)(s->batch * b.slabs - 1);
-  cost->cycles =
-      cvk_cycles_with_memory(target, overlap * (double)schedule->work.tasks * products, s, schedule) +
-      rolling_up + cvk_l3_cycles(target, cvk_in_bytes(s));
+  cost->cycles = cvk_cycles_with_memory(target, overlap * (double)schedule->work.tasks * products,
+                                        s, schedule) +
+                 rolling_up + cvk_l3_cycles(target, cvk_in_bytes(s));
   cost->error = hypot(cost->error, cvk_sum_error(most_additions(s), most_additions(s)));
 }
 

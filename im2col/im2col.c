@@ -88,8 +88,9 @@ static void plan_im2col_forward(const cvk_request *request, cvk_schedule *schedu
   schedule->cost.flops = 2 * (double)s->groups * (double)pixels * k *
                          (double)cvk_round_up(s->out_channels, kernel->lanes);
   schedule->cost.idle_fraction = 1 - cvk_filled_fraction(s->out_channels, kernel->lanes);
-  schedule->cost.cycles = cvk_cycles_with_memory(target, uneven * products + formatting, s, schedule) +
-                          (double)b.shares.channels * cvk_unroll_cycles(s, target);
+  schedule->cost.cycles =
+      cvk_cycles_with_memory(target, uneven * products + formatting, s, schedule) +
+      (double)b.shares.channels * cvk_unroll_cycles(s, target);
 }
 
 // The block is B as it stands: its rows are contiguous, and its pitch suits the cache.

@@ -76,6 +76,7 @@ double cvk_unroll_cycles(const cvk_shape *s, const cvk_target *target) {
   const double vectors = (double)cvk_ceil_div(length, target->lanes);
   const cvk_axis *width = &s->axes[CVK_WIDTH];
   const double runs = (double)cvk_min(width->kernel, width->output) / (double)width->output;
-  return target->rates->unrolling * pixels * (segments * (SEGMENT_CYCLES + VECTOR_CYCLES * vectors) +
-                   runs * (RUN_CYCLES + TAP_CYCLES * (double)cvk_taps(s)));
+  return target->rates->unrolling * pixels *
+         (segments * (SEGMENT_CYCLES + VECTOR_CYCLES * vectors) +
+          runs * (RUN_CYCLES + TAP_CYCLES * (double)cvk_taps(s)));
 }

@@ -27,13 +27,15 @@ static double rough_cycles(const cvk_tiling *t, const cvk_target *target, double
   const double in_vectors =
       (double)(cvk_volume(&t->outer_taps) * cvk_ceil_div(s->in_channels, target->lanes));
   const double w_vectors = (double)t->stacked_channels * out_vectors;
-  const double tile = fma_cycles / speed * t->planes * w_vectors +
-                      in_vectors * cvk_transform_cycles(target, CVK_TRANSFORM_X, t->size) +
-                      out_vectors * cvk_transform_cycles(target, CVK_TRANSFORM_Y, t->size) +
-                      (double)(cvk_volume(&t->outer_taps) + 1) * cvk_patch_cycles(target, t->size, false);
+  const double tile =
+      fma_cycles / speed * t->planes * w_vectors +
+      in_vectors * cvk_transform_cycles(target, CVK_TRANSFORM_X, t->size) +
+      out_vectors * cvk_transform_cycles(target, CVK_TRANSFORM_Y, t->size) +
+      (double)(cvk_volume(&t->outer_taps) + 1) * cvk_patch_cycles(target, t->size, false);
   // The weights come from memory, as planes or as taps that are transformed late.
   const double fetch = cvk_memory_cycles(target, (double)(target->lanes * CVK_FLOAT_BYTES));
-  const double late = t->piece_taps * fetch + cvk_transform_cycles(target, CVK_TRANSFORM_W, t->size);
+  const double late =
+      t->piece_taps * fetch + cvk_transform_cycles(target, CVK_TRANSFORM_W, t->size);
   return (double)t->count * tile + w_vectors * fmin(t->planes * fetch, late);
 }
 

@@ -30,8 +30,8 @@ static double plane_product_cycles(const cvk_tiling *t, const cvk_winograd_block
   const double stores =
       cvk_store_cycles(&b->kernel, b->mc, b->nc) * (1 + add_to_m * (k_blocks - 1));
   return (double)s->groups * (double)(b->tile_blocks * t->planes) *
-         (steps +
-          (double)cvk_ceil_div(s->out_channels, b->nc) * (cvk_tile_row_cycles(&b->kernel) * k_blocks + stores));
+         (steps + (double)cvk_ceil_div(s->out_channels, b->nc) *
+                      (cvk_tile_row_cycles(&b->kernel) * k_blocks + stores));
 }
 
 static cvk_estimate cost_winograd_forward(const cvk_tiling *t, const cvk_target *target,
@@ -56,10 +56,10 @@ static cvk_estimate cost_winograd_forward(const cvk_tiling *t, const cvk_target 
   cvk_count_transforms(&cost, target, CVK_TRANSFORM_Y, t->size, y_vectors);
   cvk_count_transforms(&cost, target, CVK_TRANSFORM_W, t->size, late_vectors);
   // Finding the patches of x and y, and the guard's. Its reads hide behind the transforms' stores.
-  cost.cycles +=
-      tiles * ((double)(x_times * cvk_input_block_count(t, b->kc)) *
-                   cvk_patch_cycles(target, t->size, s->in_channels % lanes != 0) +
-               (double)(output_blocks + x_times * outer_taps) * cvk_patch_cycles(target, t->size, false));
+  cost.cycles += tiles * ((double)(x_times * cvk_input_block_count(t, b->kc)) *
+                              cvk_patch_cycles(target, t->size, s->in_channels % lanes != 0) +
+                          (double)(output_blocks + x_times * outer_taps) *
+                              cvk_patch_cycles(target, t->size, false));
   cost.flops =
       cost.transform_flops + (double)(2 * lanes * t->planes) * (double)t->count * w_vectors;
   cost.idle_fraction = 1 - cvk_filled_fraction(s->out_channels, lanes) * cvk_tiles_filled(t);
@@ -71,8 +71,10 @@ static cvk_estimate cost_winograd_forward(const cvk_tiling *t, const cvk_target 
       scattering * cvk_pack_rows_cycles(&b->kernel, tiles * (double)(x_times * t->planes),
                                         t->stacked_channels, cvk_input_block_count(t, b->kc));
   cost.pack_cycles =
-      (b->transforms_late ? 0 : w_vectors * cvk_transform_cycles(target, CVK_TRANSFORM_W, t->size)) +
-      cvk_memory_cycles(target, (double)(work->packed_bytes + work->spare_bytes + cvk_weight_bytes(s)));
+      (b->transforms_late ? 0
+                          : w_vectors * cvk_transform_cycles(target, CVK_TRANSFORM_W, t->size)) +
+      cvk_memory_cycles(target,
+                        (double)(work->packed_bytes + work->spare_bytes + cvk_weight_bytes(s)));
   cost.pack_cycles += cvk_pack_columns_cycles(&b->kernel, w_vectors * (double)(t->planes * lanes));
 
   // The weights stream past every block of tiles, and are fetched during the products. V and M
@@ -87,12 +89,15 @@ static cvk_estimate cost_winograd_forward(const cvk_tiling *t, const cvk_target 
   const double u_rereads = stays_in_l2 ? 0 : packed * (double)(b->tile_blocks - 1);
   const double streaming =
       cvk_memory_cycles(target, packed) +
-      (cvk_stays_in_l3(target, packed) ? cvk_l3_cycles(target, u_rereads) : cvk_memory_cycles(target, u_rereads)) +
+      (cvk_stays_in_l3(target, packed) ? cvk_l3_cycles(target, u_rereads)
+                                       : cvk_memory_cycles(target, u_rereads)) +
       cvk_l3_cycles(target, v_rereads);
-  const double waiting = cvk_l3_cycles(target, cvk_in_bytes(s) + cvk_out_bytes(s) + v_spills + m_spills);
+  const double waiting =
+      cvk_l3_cycles(target, cvk_in_bytes(s) + cvk_out_bytes(s) + v_spills + m_spills);
   cost.reread_bytes = u_rereads + v_spills + v_rereads + 2 * m_spills;
-  cost.cycles = cvk_overlapped_cycles(target->rates->planes * plane_product_cycles(t, b), streaming) + cost.cycles +
-                waiting + cvk_winograd_group_cycles(s);
+  cost.cycles =
+      cvk_overlapped_cycles(target->rates->planes * plane_product_cycles(t, b), streaming) +
+      cost.cycles + waiting + cvk_winograd_group_cycles(s);
   return cost;
 }
 

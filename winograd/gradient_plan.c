@@ -43,18 +43,21 @@ static cvk_estimate cost_winograd_gradient(const cvk_tiling *t, const cvk_target
       t->planes * outer_taps *
           (tiles * cvk_step_cycles(&b->kernel, s->out_channels, s->in_channels) +
            tile_blocks * cvk_store_cycles(&b->kernel, s->out_channels, s->in_channels)) +
-      cvk_tile_row_cycles(&b->kernel) * t->planes * tile_blocks * (double)(output_blocks * input_blocks);
+      cvk_tile_row_cycles(&b->kernel) * t->planes * tile_blocks *
+          (double)(output_blocks * input_blocks);
   // D spills from L2 in so far as it doesn't fit. Each block of tiles also visits all of dw.
   const double d_spills = cvk_spilled_fraction(target, work->scratch_bytes) * dy_vectors *
                           (double)(lanes * CVK_FLOAT_BYTES) * t->planes;
   const double d_rereads = d_spills * (double)input_blocks / (double)dy_times *
                            (b->kernel.element_bytes / (double)sizeof(float));
   const double dw_bytes = (double)cvk_weight_bytes(s), dw_visits = tile_blocks / groups * dw_bytes;
-  const double waiting = cvk_l3_cycles(target, cvk_in_bytes(s) + cvk_out_bytes(s) + d_spills + dw_visits) +
-                         cvk_memory_cycles(target, dw_bytes);
+  const double waiting =
+      cvk_l3_cycles(target, cvk_in_bytes(s) + cvk_out_bytes(s) + d_spills + dw_visits) +
+      cvk_memory_cycles(target, dw_bytes);
   cost.reread_bytes = d_spills + d_rereads + dw_visits - dw_bytes;
-  cost.cycles = cvk_overlapped_cycles(target->rates->planes * products, cvk_l3_cycles(target, d_rereads)) + cost.cycles + waiting +
-                cvk_winograd_group_cycles(s);
+  cost.cycles =
+      cvk_overlapped_cycles(target->rates->planes * products, cvk_l3_cycles(target, d_rereads)) +
+      cost.cycles + waiting + cvk_winograd_group_cycles(s);
   return cost;
 }
 

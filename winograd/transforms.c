@@ -61,8 +61,8 @@ double cvk_transform_cycles(const cvk_target *target, cvk_transform transform, c
 }
 
 // Most of the operations are FMAs, of two FLOPs each.
-void cvk_count_transforms(cvk_estimate *cost, const cvk_target *target, cvk_transform transform, cvk_tile_size size,
-                          double vectors) {
+void cvk_count_transforms(cvk_estimate *cost, const cvk_target *target, cvk_transform transform,
+                          cvk_tile_size size, double vectors) {
   cost->transform_flops += 2 * transform_operations(transform, size) * vectors * target->lanes;
   cost->cycles += vectors * cvk_transform_cycles(target, transform, size);
 }

@@ -114,8 +114,8 @@ cvk_axis_matrix cvk_transform_matrix(cvk_transform transform, cvk_tile_size size
 double cvk_transform_cycles(const cvk_target *target, cvk_transform transform, cvk_tile_size size);
 
 // Adds the cycles and the transform_flops of so many of those to a cost.
-void cvk_count_transforms(cvk_estimate *cost, const cvk_target *target, cvk_transform transform, cvk_tile_size size,
-                          double vectors);
+void cvk_count_transforms(cvk_estimate *cost, const cvk_target *target, cvk_transform transform,
+                          cvk_tile_size size, double vectors);
 
 // What each call of the kernel costs besides.
 double cvk_patch_cycles(const cvk_target *target, cvk_tile_size size, bool has_partial_vector);

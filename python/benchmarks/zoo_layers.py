@@ -35,7 +35,9 @@ class Layer(NamedTuple):
 
     def flops(self) -> float:
         pixels = math.prod(self.input) / (1 if self.transposed else math.prod(self.stride))
-        return 2 * pixels * math.prod(self.kernel) * self.in_channels * self.out_channels / self.groups
+        return (
+            2 * pixels * math.prod(self.kernel) * self.in_channels * self.out_channels / self.groups
+        )
 
 
 class Recorder(TorchDispatchMode):
@@ -83,7 +85,14 @@ def image_and_video_layers() -> Iterator[tuple[str, list[Layer]]]:
             yield name, layers_of(partial(models.get_model, name, **options), shape)
 
 
-def line(channels: tuple[int, int], size: int, kernel: int, stride: int = 1, dilation: int = 1, groups: int = 1) -> Layer:
+def line(
+    channels: tuple[int, int],
+    size: int,
+    kernel: int,
+    stride: int = 1,
+    dilation: int = 1,
+    groups: int = 1,
+) -> Layer:
     pad = (kernel - 1) // 2 * dilation
     return Layer(*channels, (size,), (kernel,), (stride,), (pad,), (dilation,), groups)
 
@@ -92,18 +101,35 @@ def sound_layers() -> Iterator[tuple[str, list[Layer]]]:
     """With the sizes in each network's paper, on about a second of sound; Whisper's on thirty."""
     vocoder, size = [line((80, 512), 86, 7)], 86
     for width, rate in ((256, 8), (128, 8), (64, 2), (32, 2)):
-        vocoder += [Layer(2 * width, width, (size,), (2 * rate,), (rate,), (rate // 2,), (1,), 1, 1)]
+        vocoder += [
+            Layer(2 * width, width, (size,), (2 * rate,), (rate,), (rate // 2,), (1,), 1, 1)
+        ]
         size *= rate
         vocoder += [line((width, width), size, k, 1, d) for k in (3, 7, 11) for d in (1, 3, 5)]
     yield "hifi_gan", [*vocoder, line((32, 1), size, 7)]
-    yield "whisper", [line(c, 3000, 3, s) for w in (384, 512) for c, s in (((80, w), 1), ((w, w), 2))]
-    yield "quartznet", [line((c, c), 100, k, groups=c) for c, k in ((256, 33), (256, 39), (512, 51), (512, 63), (512, 75))]
+    yield (
+        "whisper",
+        [line(c, 3000, 3, s) for w in (384, 512) for c, s in (((80, w), 1), ((w, w), 2))],
+    )
+    yield (
+        "quartznet",
+        [
+            line((c, c), 100, k, groups=c)
+            for c, k in ((256, 33), (256, 39), (512, 51), (512, 63), (512, 75))
+        ],
+    )
     yield "conformer", [line((c, c), 100, 31, groups=c) for c in (144, 256, 512)]
     separator = [line((512, 512), 1000, 3, 1, 2**i, 512) for i in range(8)]
     decoder = Layer(512, 1, (1000,), (16,), (8,), (0,), (1,), 1, 1)
-    yield "conv_tasnet", [line((1, 512), 8000, 16, 8), line((128, 512), 1000, 1), *separator, decoder]
+    yield (
+        "conv_tasnet",
+        [line((1, 512), 8000, 16, 8), line((128, 512), 1000, 1), *separator, decoder],
+    )
     yield "wavenet", [line((64, 128), 16000, 2, 1, 4**i) for i in range(5)]
-    yield "ecapa_tdnn", [line((80, 512), 100, 5), *(line((64, 64), 100, 3, 1, d) for d in (2, 3, 4))]
+    yield (
+        "ecapa_tdnn",
+        [line((80, 512), 100, 5), *(line((64, 64), 100, 3, 1, d) for d in (2, 3, 4))],
+    )
     widths = (2, 64, 128, 256, 512, 1024)
     yield "demucs", [line(widths[i : i + 2], 44100 // 4**i, 8, 4) for i in range(5)]
 
