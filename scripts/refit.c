@@ -56,7 +56,8 @@ static double seconds_of(const sample *s, const char *strategy) {
 }
 
 typedef struct {
-  double best, chosen;   // seconds
+  double best, chosen;  // seconds
+  const char *best_name, *chosen_name;
   double level, spread;  // of log(cycles / seconds), over the strategies that come near the best
 } outcome;
 
@@ -66,11 +67,13 @@ static outcome plan_sample(const sample *s) {
   if (cvk_plan_create(&s->desc, s->pass, &s->options, &plan) != CVK_OK) return (outcome){0};
   const cvk_decision *d = cvk_plan_decision(plan);
   double seconds[CVK_MOST_CANDIDATES], logs[CVK_MOST_CANDIDATES];
-  outcome o = {.best = HUGE_VAL, .chosen = seconds_of(s, cvk_plan_strategy(plan))};
+  outcome o = {.best = HUGE_VAL, .chosen_name = cvk_plan_strategy(plan)};
+  o.chosen = seconds_of(s, o.chosen_name);
   for (int i = 0; i < d->count; i++) {
     const cvk_candidate *c = &d->candidates[i];
     seconds[i] = c->standing == CVK_ELIGIBLE ? seconds_of(s, c->choice.strategy->name) : 0;
-    if (seconds[i] > 0) o.best = fmin(o.best, seconds[i]);
+    if (seconds[i] > 0 && seconds[i] < o.best)
+      o.best = seconds[i], o.best_name = c->choice.strategy->name;
   }
   int count = 0;
   for (int i = 0; i < d->count; i++)
@@ -133,6 +136,18 @@ static void report(const char *title, const sample *samples, size_t count) {
       title, 100 * (a.total - 1), 100 * a.within, 100 * (a.worst - 1));
 }
 
+// What no rate can mend needs a better count of cycles, in the strategy's own plan.
+static void list_misses(const sample *samples, size_t count) {
+  const double missed = 1.3;
+  for (size_t i = 0; i < count; i++) {
+    const outcome o = plan_sample(&samples[i]);
+    if (o.best > 0 && o.chosen > missed * o.best)
+      printf("%.2f times the best: %s for %s, on the %s pass of %s\n", o.chosen / o.best,
+             o.chosen_name, o.best_name, pass_name((bench_pass)samples[i].pass),
+             samples[i].saved->description);
+  }
+}
+
 static bool add_samples(const saved_run *run, sample **samples, size_t *count) {
   sample s = {.options = CVK_OPTIONS_INIT};
   s.options.threads = (int64_t)get_number(run->context, "threads");
@@ -167,6 +182,7 @@ int main(int argc, char **argv) {
     trial.named = *shipped_rates(isa);
     report("With today's rates", samples, count);
     fit(samples, count);
+    list_misses(samples, count);
     report("With those below", samples, count);
     for (int i = 0; i < RATE_COUNT; i++) printf("    .%s = %.3g,\n", rate_names[i], trial.at[i]);
   } else {

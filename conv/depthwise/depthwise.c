@@ -55,7 +55,7 @@ static void depthwise_forward(const cvk_task *task) {
   const int64_t shares = task->work->tasks / b->channel_blocks;
   const cvk_range channels =
       cvk_block(s->groups * s->out_channels, b->block_channels, task->index / shares);
-  const cvk_depthwise_tiling tiling = cvk_tile_depthwise(s, task->isa);
+  const cvk_depthwise_tiling tiling = cvk_tile_depthwise(s, CVK_FORWARD, task->isa);
   const cvk_range tiles = cvk_share(tiling.count, shares, task->index % shares);
   float *w = (float *)task->packed + channels.begin * cvk_filter_size(s);
   cvk_slide_over_tiles(task, CVK_FORWARD, &tiling, tiles, channels, w);
@@ -66,7 +66,7 @@ static void depthwise_backward_weights(const cvk_task *task) {
   const cvk_shape *s = task->shape;
   const cvk_depthwise_blocking *b = task->blocking;
   const cvk_range channels = cvk_block(s->groups * s->out_channels, b->block_channels, task->index);
-  const cvk_depthwise_tiling tiling = cvk_tile_depthwise(s, task->isa);
+  const cvk_depthwise_tiling tiling = cvk_tile_depthwise(s, CVK_BACKWARD_WEIGHTS, task->isa);
   const cvk_range tiles = cvk_share(tiling.count, task->work->k_splits, task->k_split);
   memset(task->scratch, 0, (size_t)task->work->scratch_bytes);
   if (task->dbias)

@@ -1,10 +1,11 @@
 // The tasks of depthwise convolution, and its cost.
 #include "conv/depthwise/depthwise.h"
 
+enum { FEW_TILES = 4 };  // for each thread; fewer divide unevenly
+
 // The pieces along an axis.
 static int64_t piece_count(const cvk_depthwise_tiling *t, int a) {
-  const cvk_axis *axis = &t->shape.axes[a];
-  return cvk_tile_count(axis->kernel, cvk_piece_side(t, a), cvk_tap_period(axis));
+  return cvk_tile_count(t->shape.axes[a].kernel, cvk_piece_side(t, a), t->tap_periods[a]);
 }
 
 // The modelled cycles of a tile, for one vector of channels and one rotation.
@@ -13,22 +14,24 @@ static double sliding_cycles(const cvk_depthwise_tiling *t, const cvk_rates *rat
   const cvk_axis *axes = t->shape.axes;
   const int64_t down = piece_count(t, CVK_HEIGHT), across = piece_count(t, CVK_WIDTH);
   const double depth = (double)axes[CVK_DEPTH].kernel, taps = (double)cvk_taps(&t->shape);
-  *loads = depth * (double)(axes[CVK_HEIGHT].kernel + down * (t->rows - 1)) *
-           (double)(axes[CVK_WIDTH].kernel + across * (CVK_TILE_SIDE - 1));
+  *loads = depth * (double)(axes[CVK_HEIGHT].kernel + down * t->stride * (t->rows - 1)) *
+           (double)(axes[CVK_WIDTH].kernel + across * t->stride * (CVK_TILE_SIDE - 1));
   return fmax(taps * t->rows * CVK_TILE_SIDE / CVK_FMAS_PER_CYCLE, (*loads + taps) / rates->loads) +
          PIECE_CYCLES * depth * (double)(down * across);
 }
 
-// Chooses the blocks of channels and counts the work, for either pass. Whole pixels are read
-// fastest, so channels are cut only if the weights in use at once are very many, or the tiles few.
+// Whole pixels are read fastest, so channels are cut only if the weights in use at once are very
+// many, or if the tiles are too few for the threads.
+static int64_t channel_blocks(const cvk_target *target, int64_t weight_bytes, bool few_tiles) {
+  return cvk_round_up(cvk_ceil_div(weight_bytes, target->l2 / 4), few_tiles ? target->threads : 1);
+}
+
+// Cuts the channels into about so many blocks and counts the work, for either pass.
 static cvk_depthwise_blocking plan_depthwise(const cvk_depthwise_tiling *t,
-                                             const cvk_target *target, int64_t weight_bytes,
+                                             const cvk_target *target, int64_t blocks,
                                              cvk_schedule *schedule) {
-  enum { FEW_TILES = 4 };  // for each thread; fewer would divide too unevenly
   const cvk_shape *s = &t->shape;
   const int64_t channels = s->groups * s->out_channels, tiles = t->count;
-  int64_t blocks = cvk_ceil_div(weight_bytes, target->l2 / 4);
-  if (tiles / FEW_TILES < target->threads) blocks = cvk_round_up(blocks, target->threads);
   cvk_depthwise_blocking b = {.block_channels =
                                   cvk_round_up(cvk_ceil_div(channels, blocks), CVK_LINE_FLOATS)};
   b.channel_blocks = cvk_ceil_div(channels, b.block_channels);
@@ -61,12 +64,18 @@ void cvk_plan_depthwise_forward(const cvk_request *request, cvk_schedule *schedu
   enum { TASKS_IN_L2 = 16 };
   const cvk_shape *s = request->shape;
   const cvk_target *target = request->target;
-  const cvk_depthwise_tiling t = cvk_tile_depthwise(s, target->isa);
+  const cvk_depthwise_tiling t = cvk_tile_depthwise(s, CVK_FORWARD, target->isa);
   const int64_t tiles = t.count, channels = s->groups * s->out_channels;
   const int64_t taps_at_once =
-      cvk_min(cvk_taps(s), cvk_pieces_at_once(s) * CVK_PIECE_SIDE * CVK_PIECE_SIDE);
+      cvk_min(cvk_taps(s), cvk_pieces_at_once(&t) * CVK_PIECE_SIDE * CVK_PIECE_SIDE);
   const int64_t weights_in_use = cvk_weight_bytes(s) / cvk_taps(s) * taps_at_once;
-  const int64_t blocks = plan_depthwise(&t, target, weights_in_use, schedule).channel_blocks;
+  // Threads that write parts of the same pixels fetch each other's lines, so it takes much to pay.
+  const bool few_tiles =
+      tiles / FEW_TILES < target->threads && (cvk_filled_fraction(tiles, target->threads) < 0.7 ||
+                                              (double)weights_in_use > 2 * cvk_out_bytes(s));
+  const int64_t blocks =
+      plan_depthwise(&t, target, channel_blocks(target, weights_in_use, few_tiles), schedule)
+          .channel_blocks;
   const bool is_phase = s->out_image * s->batch > cvk_out_pixels(s);
   const int64_t fitting =
       is_phase ? (int64_t)(cvk_in_bytes(s) * TASKS_IN_L2 / (double)target->l2) : 1;
@@ -84,10 +93,13 @@ void cvk_plan_depthwise_forward(const cvk_request *request, cvk_schedule *schedu
 
 void cvk_plan_depthwise_gradient(const cvk_request *request, cvk_schedule *schedule) {
   const cvk_shape *s = request->shape;
-  const cvk_depthwise_tiling t = cvk_tile_depthwise(s, request->target->isa);
+  const cvk_depthwise_tiling t = cvk_tile_depthwise(s, CVK_BACKWARD_WEIGHTS, request->target->isa);
   const int64_t tiles = t.count, pixels = (int64_t)t.rows * CVK_TILE_SIDE;
   const cvk_depthwise_blocking b =
-      plan_depthwise(&t, request->target, cvk_weight_bytes(s), schedule);
+      plan_depthwise(&t, request->target,
+                     channel_blocks(request->target, cvk_weight_bytes(s),
+                                    tiles / FEW_TILES < request->target->threads),
+                     schedule);
   cvk_division *work = &schedule->work;
   work->tasks = b.channel_blocks;
   work->k_splits = cvk_choose_k_splits(request->target, schedule, tiles, cvk_weight_bytes(s));

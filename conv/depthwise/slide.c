@@ -5,6 +5,28 @@
 // dy would let a NaN in x through to taps that do not read it.
 typedef enum { SLIDE_FORWARD, SLIDE_GRADIENT, SLIDE_RAGGED_GRADIENT } slide_kind;
 
+// The constants that a kernel is compiled for.
+typedef struct {
+  slide_kind kind;
+  int rows, stride;  // of a tile
+} slide_form;
+
+typedef struct {
+  cvk_slide_kernel forward[2], gradient[2];  // at strides of 1 and 2
+} slide_kernels;
+
+// Of a tile that halves the image. It waits for memory, which serves fewer rows of x faster.
+enum { STRIDED_ROWS = 2 };
+
+// Which of `count` outputs lies so many inputs from the first; or -1.
+CVK_INLINE int output_at(int inputs, int stride, int count) {
+  return inputs >= 0 && inputs % stride == 0 && inputs / stride < count ? inputs / stride : -1;
+}
+
+CVK_INLINE int staged_side(slide_form form) {
+  return cvk_patch_side(CVK_TILE_SIDE, form.stride, CVK_PIECE_SIDE);
+}
+
 enum { WEIGHTS_AHEAD = 1024 };  // floats, when they are prefetched; fitted
 
 // Where a tile's inputs lie, in bytes: in x, or in a copy.
@@ -35,7 +57,7 @@ CVK_INLINE input_lanes spread_inputs(const cvk_slide *s, int64_t output, int64_t
 #define CVK_TEMPLATE "conv/depthwise/slide_kernel.h"
 #include "core/simd/each_isa.h"
 
-const cvk_slide_kernels *cvk_slide_kernels_for(cvk_isa isa) {
-  static const cvk_slide_kernels *const kernels[CVK_ISA_COUNT] = CVK_BY_ISA(slide_kernels);
-  return kernels[isa];
+cvk_slide_kernel cvk_slide_kernel_for(cvk_isa isa, cvk_pass pass, int stride) {
+  static const slide_kernels *const kernels[CVK_ISA_COUNT] = CVK_BY_ISA(slide_kernels);
+  return (pass == CVK_FORWARD ? kernels[isa]->forward : kernels[isa]->gradient)[stride - 1];
 }

@@ -5,9 +5,10 @@
 
 // A piece as one tile meets it.
 typedef struct {
-  int rows, taps;                // its height and width
-  int64_t x, w;                  // floats to its first input from the tile's, and to its weights
-  uint8_t real[CVK_PATCH_SIDE];  // in each row of its inputs, a bit for each that is not padding
+  int rows, taps;  // its height and width
+  int64_t x, w;    // floats to its first input from the tile's, and to its weights
+  uint16_t
+      real[CVK_PATCH_SIDE + 3];  // in each row of its inputs, a bit for each that is not padding
 } cvk_piece;
 
 // One call: a few tiles that follow each other along a row, some pieces, and a block of channels.
@@ -31,8 +32,9 @@ typedef struct {
 } cvk_slide;
 
 typedef struct {
-  void (*forward)(const cvk_slide *s), (*gradient)(const cvk_slide *s);
+  void (*run)(const cvk_slide *s);
   int rows;  // of a tile
-} cvk_slide_kernels;
+} cvk_slide_kernel;
 
-const cvk_slide_kernels *cvk_slide_kernels_for(cvk_isa isa);
+// At a stride of 2, every piece must be 3 x 3.
+cvk_slide_kernel cvk_slide_kernel_for(cvk_isa isa, cvk_pass pass, int stride);

@@ -1,8 +1,12 @@
 // How depthwise convolution walks an image, tile by tile; conv/depthwise/depthwise.h has the idea.
 #include "conv/depthwise/slide.h"
 
-cvk_depthwise_tiling cvk_tile_depthwise(const cvk_shape *shape, cvk_isa isa) {
-  cvk_depthwise_tiling t = {.shape = *shape, .rows = cvk_slide_kernels_for(isa)->rows};
+static bool halves_with_three_taps(const cvk_axis *a) {
+  return a->kernel == 3 && a->stride == 2 && a->dilation == 1 && a->output > 1;
+}
+
+cvk_depthwise_tiling cvk_tile_depthwise(const cvk_shape *shape, cvk_pass pass, cvk_isa isa) {
+  cvk_depthwise_tiling t = {.shape = *shape};
   cvk_axis *axes = t.shape.axes;
   for (int64_t a = CVK_WIDTH, step = cvk_isa_lanes(isa); a >= 0; step *= axes[a--].kernel)
     axes[a].w_step = step;
@@ -11,11 +15,15 @@ cvk_depthwise_tiling cvk_tile_depthwise(const cvk_shape *shape, cvk_isa isa) {
     const cvk_axis column = axes[CVK_HEIGHT];
     axes[CVK_HEIGHT] = axes[CVK_WIDTH], axes[CVK_WIDTH] = column;
   }
+  t.stride =
+      halves_with_three_taps(&axes[CVK_HEIGHT]) && halves_with_three_taps(&axes[CVK_WIDTH]) ? 2 : 1;
+  t.rows = cvk_slide_kernel_for(isa, pass, t.stride).rows;
   t.is_folded = axes[CVK_HEIGHT].output == 1;
   t.sizes[CVK_DEPTH] = 1, t.sizes[CVK_HEIGHT] = t.is_folded ? 1 : t.rows;
   t.sizes[CVK_WIDTH] = (int64_t)CVK_TILE_SIDE * (t.is_folded ? t.rows : 1);
   for (int a = 0; a < CVK_AXES; a++) {
     t.periods[a] = t.sizes[a] > 1 ? cvk_output_period(&axes[a]) : 1;
+    t.tap_periods[a] = t.stride == 2 ? 1 : cvk_tap_period(&axes[a]);
     t.tiles.along[a] = (cvk_range){0, cvk_tile_count(axes[a].output, t.sizes[a], t.periods[a])};
   }
   t.count = shape->batch * cvk_volume(&t.tiles);
@@ -40,8 +48,7 @@ typedef struct {
 
 // The taps of a piece along one axis lie a tap period apart. Four are cut as two and two.
 static int piece_taps(const cvk_depthwise_tiling *t, int axis, int64_t first) {
-  const cvk_axis *along = &t->shape.axes[axis];
-  const int64_t left = cvk_ceil_div(along->kernel - first, cvk_tap_period(along));
+  const int64_t left = cvk_ceil_div(t->shape.axes[axis].kernel - first, t->tap_periods[axis]);
   return (int)cvk_min(left == 4 ? 2 : left, cvk_piece_side(t, axis));
 }
 
@@ -49,7 +56,7 @@ static int piece_taps(const cvk_depthwise_tiling *t, int axis, int64_t first) {
 static void advance_piece(const cvk_depthwise_tiling *t, cvk_point *tap) {
   for (int a = CVK_WIDTH; a >= 0; a--) {
     const cvk_axis *axis = &t->shape.axes[a];
-    const int64_t period = cvk_tap_period(axis), next_set = tap->at[a] % period + 1;
+    const int64_t period = t->tap_periods[a], next_set = tap->at[a] % period + 1;
     tap->at[a] += piece_taps(t, a, tap->at[a]) * period;
     if (tap->at[a] < axis->kernel) return;
     tap->at[a] = next_set;
@@ -62,7 +69,7 @@ static void advance_piece(const cvk_depthwise_tiling *t, cvk_point *tap) {
 static void take_pieces(depthwise_walk *walk, cvk_point *tap) {
   const cvk_depthwise_tiling *t = walk->tiling;
   const cvk_shape *s = &t->shape;
-  for (walk->count = 0; walk->count < cvk_pieces_at_once(s) && tap->image == 0;
+  for (walk->count = 0; walk->count < cvk_pieces_at_once(t) && tap->image == 0;
        advance_piece(t, tap)) {
     cvk_point reach = *tap;
     for (int a = 0; a < CVK_AXES; a++) reach.at[a] *= s->axes[a].dilation;
@@ -79,7 +86,7 @@ static void take_pieces(depthwise_walk *walk, cvk_point *tap) {
 static uint32_t real_inputs(const cvk_depthwise_tiling *t, int a, int64_t first, int count) {
   const cvk_axis *axis = &t->shape.axes[a];
   uint32_t bits = 0;
-  for (int i = 0; i < count; i++, first += t->periods[a] * axis->stride)
+  for (int i = 0; i < count; i++, first += t->tap_periods[a] * axis->dilation)
     bits |= (uint32_t)((uint64_t)first < (uint64_t)axis->input) << i;
   return bits;
 }
@@ -92,17 +99,18 @@ static void place_pieces(depthwise_walk *walk, const cvk_point *corner) {
   for (int64_t p = 0; p < walk->count; p++) {
     cvk_piece *piece = &call->pieces[call->piece_count];
     *piece = walk->pieces[p];
-    const int sides[CVK_AXES] = {1, (int)t->sizes[CVK_HEIGHT] + piece->rows - 1,
-                                 (int)t->sizes[CVK_WIDTH] + piece->taps - 1};
+    const int sides[CVK_AXES] = {1,
+                                 cvk_patch_side((int)t->sizes[CVK_HEIGHT], t->stride, piece->rows),
+                                 cvk_patch_side((int)t->sizes[CVK_WIDTH], t->stride, piece->taps)};
     uint32_t real[CVK_AXES];
     for (int a = 0; a < CVK_AXES; a++)
       real[a] = real_inputs(
           t, a, corner->at[a] + walk->first_taps[p].at[a] * t->shape.axes[a].dilation, sides[a]);
     const uint32_t of_row = (1U << (CVK_TILE_SIDE + piece->taps - 1)) - 1;
-    for (int i = 0; i < CVK_PATCH_SIDE; i++)
-      piece->real[i] = (uint8_t)(t->is_folded ? real[CVK_WIDTH] >> i * CVK_TILE_SIDE & of_row
-                                 : real[CVK_HEIGHT] >> i & 1 ? real[CVK_WIDTH]
-                                                             : 0);
+    for (int i = 0; i < cvk_patch_side(t->rows, t->stride, piece->rows); i++)
+      piece->real[i] = (uint16_t)(t->is_folded ? real[CVK_WIDTH] >> i * CVK_TILE_SIDE & of_row
+                                  : real[CVK_HEIGHT] >> i & 1 ? real[CVK_WIDTH]
+                                                              : 0);
     call->piece_count += real[CVK_DEPTH] && real[CVK_HEIGHT] && real[CVK_WIDTH];
   }
 }
@@ -180,20 +188,19 @@ static void lay_out_tile(depthwise_walk *walk) {
   walk->row_moves = t->is_folded ? CVK_TILE_SIDE * period : t->periods[CVK_HEIGHT];
   const cvk_axis *width = &s->axes[CVK_WIDTH], *down = &s->axes[walk->row_axis];
   cvk_slide *call = &walk->call;
-  call->x_column_step = period * width->stride * width->in_step * s->in_pitch;
-  call->x_row_step = walk->row_moves * down->stride * down->in_step * s->in_pitch;
+  call->x_column_step = period * width->stride / t->stride * width->in_step * s->in_pitch;
+  call->x_row_step = walk->row_moves * down->stride / t->stride * down->in_step * s->in_pitch;
   call->x_tile_step = t->sizes[CVK_WIDTH] * width->stride * width->in_step * s->in_pitch;
   call->y_tile_step = t->sizes[CVK_WIDTH] * width->out_step;
   call->y_row_step = walk->row_moves * down->out_step,
   call->y_column_step = period * width->out_step;
-  call->w_row_step = cvk_tap_period(&s->axes[CVK_HEIGHT]) * s->axes[CVK_HEIGHT].w_step;
-  call->w_column_step = cvk_tap_period(width) * width->w_step;
+  call->w_row_step = t->tap_periods[CVK_HEIGHT] * s->axes[CVK_HEIGHT].w_step;
+  call->w_column_step = t->tap_periods[CVK_WIDTH] * width->w_step;
 }
 
 void cvk_slide_over_tiles(const cvk_task *task, cvk_pass pass, const cvk_depthwise_tiling *tiling,
                           cvk_range tiles, cvk_range channels, float *w) {
   const cvk_shape *s = &tiling->shape;
-  const cvk_slide_kernels *kernels = cvk_slide_kernels_for(task->isa);
   const bool forward = pass == CVK_FORWARD;
   const cvk_output y = cvk_output_from(
       forward ? task->result : (cvk_output){(float *)task->dy, .pitch = s->out_pitch}, 0,
@@ -201,7 +208,8 @@ void cvk_slide_over_tiles(const cvk_task *task, cvk_pass pass, const cvk_depthwi
 
   depthwise_walk walk;
   cvk_slide *call = &walk.call;
-  walk.tiling = tiling, walk.kernel = forward ? kernels->forward : kernels->gradient, walk.y = y;
+  walk.tiling = tiling, walk.kernel = cvk_slide_kernel_for(task->isa, pass, tiling->stride).run,
+  walk.y = y;
   call->multiplier = s->out_channels / s->in_channels;
   call->first_output = channels.begin % call->multiplier;
   walk.x = task->source + channels.begin / call->multiplier;
