@@ -9,6 +9,7 @@ typedef enum { SLIDE_FORWARD, SLIDE_GRADIENT, SLIDE_RAGGED_GRADIENT } slide_kind
 typedef struct {
   slide_kind kind;
   int rows, stride;  // of a tile
+  bool is_whole;     // as in a cvk_piece
 } slide_form;
 
 typedef struct {

@@ -9,6 +9,7 @@ typedef struct {
   int64_t x, w;    // floats to its first input from the tile's, and to its weights
   uint16_t
       real[CVK_PATCH_SIDE + 3];  // in each row of its inputs, a bit for each that is not padding
+  bool is_whole;                 // it is 3 x 3, and meets no padding
 } cvk_piece;
 
 // One call: a few tiles that follow each other along a row, some pieces, and a block of channels.

@@ -28,7 +28,7 @@ CVK_INLINE void ISA(slide_piece)(slide_form form, int rows, int taps, const cvk_
       weights[i][t] =
           form.kind == SLIDE_FORWARD ? vec_load(w + i * row_step + t * column_step) : vec_all(0);
     }
-    const uint32_t real = piece->real[i];
+    const uint32_t real = form.is_whole ? UINT32_MAX : piece->real[i];
     uintptr_t at = x.first;
     x.first += x.row_step;
     EACH(j, cvk_patch_side(CVK_TILE_SIDE, form.stride, taps)) {
@@ -65,6 +65,11 @@ CVK_INLINE void ISA(slide_any_piece)(slide_form form, const cvk_slide *s, const 
   CVK_ASSERT(piece->rows >= 1 && piece->rows <= CVK_PIECE_SIDE);
   CVK_ASSERT(piece->taps >= 1 && piece->taps <= CVK_PIECE_SIDE);
   CVK_ASSERT(form.stride == 1 || (piece->rows == 3 && piece->taps == 3));
+  if (form.kind == SLIDE_FORWARD && piece->is_whole) {
+    form.is_whole = true;
+    ISA(slide_piece)(form, 3, 3, s, piece, x, w, pixels);
+    return;
+  }
   // clang-format off
   switch (form.stride == 2 ? 33 : 10 * piece->rows + piece->taps) {
     case 11: ISA(slide_piece)(form, 1, 1, s, piece, x, w, pixels); break;
@@ -195,18 +200,18 @@ CVK_INLINE void ISA(slide_tiles)(slide_form form, const cvk_slide *s) {
 }
 
 static void ISA(slide_forward)(const cvk_slide *s) {
-  ISA(slide_tiles)((slide_form){SLIDE_FORWARD, ISA(TILE_ROWS), 1}, s);
+  ISA(slide_tiles)((slide_form){SLIDE_FORWARD, ISA(TILE_ROWS), .stride = 1}, s);
 }
 
 static void ISA(stride_forward)(const cvk_slide *s) {
-  ISA(slide_tiles)((slide_form){SLIDE_FORWARD, STRIDED_ROWS, 2}, s);
+  ISA(slide_tiles)((slide_form){SLIDE_FORWARD, STRIDED_ROWS, .stride = 2}, s);
 }
 
 CVK_INLINE void ISA(gradient_at)(int stride, const cvk_slide *s) {
   if (s->columns[ISA(TILE_ROWS) - 1] == CVK_TILE_SIDE)
-    ISA(slide_tiles)((slide_form){SLIDE_GRADIENT, ISA(TILE_ROWS), stride}, s);
+    ISA(slide_tiles)((slide_form){SLIDE_GRADIENT, ISA(TILE_ROWS), .stride = stride}, s);
   else
-    ISA(slide_tiles)((slide_form){SLIDE_RAGGED_GRADIENT, ISA(TILE_ROWS), stride}, s);
+    ISA(slide_tiles)((slide_form){SLIDE_RAGGED_GRADIENT, ISA(TILE_ROWS), .stride = stride}, s);
 }
 
 static void ISA(slide_gradient)(const cvk_slide *s) { ISA(gradient_at)(1, s); }

@@ -111,6 +111,9 @@ static void place_pieces(depthwise_walk *walk, const cvk_point *corner) {
       piece->real[i] = (uint16_t)(t->is_folded ? real[CVK_WIDTH] >> i * CVK_TILE_SIDE & of_row
                                   : real[CVK_HEIGHT] >> i & 1 ? real[CVK_WIDTH]
                                                               : 0);
+    piece->is_whole = piece->rows == CVK_PIECE_SIDE && piece->taps == CVK_PIECE_SIDE &&
+                      real[CVK_HEIGHT] + 1 == 1U << sides[CVK_HEIGHT] &&
+                      real[CVK_WIDTH] + 1 == 1U << sides[CVK_WIDTH];
     call->piece_count += real[CVK_DEPTH] && real[CVK_HEIGHT] && real[CVK_WIDTH];
   }
 }

@@ -4,8 +4,10 @@
 
 typedef struct {
   cvk_slide s;
-  int64_t lanes, rows;  // of a vector, and of a tile
-  const float *x;       // where s.x points
+  cvk_slide_kernel kernel;
+  int64_t lanes;
+  int stride;
+  const float *x;  // where s.x points
 } slide_case;
 
 // Returns the sum of x * w for channel `k` of output [i, j]. Given `dy`, it adds x * dy to each of
@@ -21,9 +23,9 @@ static float visit_weights(const slide_case *c, const float *x, int i, int j, in
     for (const cvk_piece *p = s->pieces; p < s->pieces + s->piece_count; p++)
       for (int r = 0; r < p->rows; r++)
         for (int t = 0; t < p->taps; t++) {
-          if (!(p->real[i + r] >> (j + t) & 1)) continue;
-          const float input =
-              x[p->x + (i + r) * s->x_row_step + (j + t) * s->x_column_step + channel];
+          const int row = i * c->stride + r, column = j * c->stride + t;
+          if (!(p->real[row] >> column & 1)) continue;
+          const float input = x[p->x + row * s->x_row_step + column * s->x_column_step + channel];
           float *weight = w + p->w + r * s->w_row_step + t * s->w_column_step;
           if (dy)
             *weight += input * *dy;
@@ -37,7 +39,7 @@ static float visit_weights(const slide_case *c, const float *x, int i, int j, in
 static void plain_slide(const slide_case *c, bool forward) {
   const cvk_slide *s = &c->s;
   for (int64_t tile = 0; tile < s->tiles; tile++)
-    for (int i = 0; i < c->rows; i++)
+    for (int i = 0; i < c->kernel.rows; i++)
       for (int j = 0; j < s->columns[i]; j++) {
         const cvk_output y = cvk_output_from(
             s->y, tile * s->y_tile_step + i * s->y_row_step + j * s->y_column_step, 0);
@@ -67,9 +69,11 @@ static void choose_channels(cvk_slide *s, int64_t lanes) {
 // are blank.
 static void make_pieces(slide_case *c) {
   cvk_slide *s = &c->s;
-  const int rows = (int)each("rows", 1, CVK_PIECE_SIDE),
-            taps = (int)each("taps", 1, CVK_PIECE_SIDE);
-  const int64_t height = c->rows + rows - 1, width = CVK_TILE_SIDE + taps - 1;
+  const int least = c->stride == 2 ? CVK_PIECE_SIDE : 1;
+  const int rows = (int)each("rows", least, CVK_PIECE_SIDE),
+            taps = (int)each("taps", least, CVK_PIECE_SIDE);
+  const int64_t height = (c->kernel.rows - 1) * c->stride + rows,
+                width = (CVK_TILE_SIDE - 1) * c->stride + taps;
   const bool padded = each("padded", 0, 1);
   const int64_t channels = (s->first_output + s->channels - 1) / s->multiplier + 1;
   s->piece_count = any("pieces", 1, 2), s->taps = s->piece_count * rows * taps;
@@ -80,13 +84,14 @@ static void make_pieces(slide_case *c) {
   c->x = x, s->x = (uintptr_t)x;
   for (int64_t p = 0; p < s->piece_count; p++) {
     cvk_piece *piece = &s->pieces[p];
-    *piece = (cvk_piece){rows, taps, p * height * s->x_row_step, p * rows * s->w_row_step, {0}};
+    *piece = (cvk_piece){rows, taps, p * height * s->x_row_step, p * rows * s->w_row_step,
+                         .is_whole = !padded && rows == 3 && taps == 3};
     for (int i = 0; i < height; i++) {
-      piece->real[i] = (uint8_t)((padded ? any("real", 0, 63) : 63) & ((1 << width) - 1));
+      piece->real[i] = (uint16_t)((padded ? any("real", 0, 511) : 511) & ((1 << width) - 1));
       int read = 0;
-      for (int r = 0; r < rows; r++)
-        if (i - r >= 0 && i - r < c->rows && s->columns[i - r] > 0)
-          read = (int)cvk_max(read, s->columns[i - r] + taps - 1);
+      for (int o = 0; o < c->kernel.rows; o++)
+        if (i >= o * c->stride && i < o * c->stride + rows && s->columns[o] > 0)
+          read = (int)cvk_max(read, (s->columns[o] - 1) * c->stride + taps);
       for (int64_t tile = 0; tile < s->tiles; tile++)
         for (int j = 0; j < read; j++)
           if (piece->real[i] >> j & 1)
@@ -97,12 +102,13 @@ static void make_pieces(slide_case *c) {
 }
 
 // Returns the extent of y, which may be too large where the tiles are ragged.
-static extent make_tiles(slide_case *c, cvk_isa isa, int64_t lanes) {
-  *c = (slide_case){.lanes = lanes, .rows = cvk_slide_kernels_for(isa)->rows};
+static extent make_tiles(slide_case *c, cvk_pass pass, cvk_isa isa, int64_t lanes) {
+  *c = (slide_case){.lanes = lanes, .stride = (int)each("stride", 1, 2)};
+  c->kernel = cvk_slide_kernel_for(isa, pass, c->stride);
   cvk_slide *s = &c->s;
   s->tiles = any("tiles", 1, 2);
   const bool ragged = each("ragged", 0, 1);
-  for (int i = 0, columns = CVK_TILE_SIDE; i < c->rows; s->columns[i++] = columns)
+  for (int i = 0, columns = CVK_TILE_SIDE; i < c->kernel.rows; s->columns[i++] = columns)
     columns -= ragged ? (int)any("fewer", 0, cvk_min(2, columns)) : 0;
   choose_channels(s, lanes);
   make_pieces(c);
@@ -112,26 +118,26 @@ static extent make_tiles(slide_case *c, cvk_isa isa, int64_t lanes) {
     fill(s->w + k * filter, (extent){filter, cvk_min(lanes, s->channels - k), lanes});
   s->y_column_step = 1, s->y_tile_step = CVK_TILE_SIDE, s->y_row_step = s->tiles * CVK_TILE_SIDE;
   s->y.pitch = s->channels + any("y_gap", 0, 2);
-  count_flops(2 * s->channels * c->rows * s->y_row_step * filter);
-  return (extent){c->rows * s->y_row_step, s->channels, s->y.pitch};
+  count_flops(2 * s->channels * c->kernel.rows * s->y_row_step * filter);
+  return (extent){c->kernel.rows * s->y_row_step, s->channels, s->y.pitch};
 }
 
 #define THREE_BY_THREE "rows=3 taps=3 groups=64"
 
 KERNEL_TEST(depthwise, THREE_BY_THREE) {
   slide_case c;
-  const extent y = make_tiles(&c, isa, lanes);
+  const extent y = make_tiles(&c, CVK_FORWARD, isa, lanes);
   c.s.y = make_output(any("epilogue", 0, EVERY_STEP), y, lanes);
-  CALL(plain_slide(&c, true), cvk_slide_kernels_for(isa)->forward(&c.s));
+  CALL(plain_slide(&c, true), c.kernel.run(&c.s));
 }
 
 KERNEL_TEST(depthwise_gradient, THREE_BY_THREE) {
   slide_case c;
   cvk_slide *s = &c.s;
-  const extent dy = make_tiles(&c, isa, lanes);
+  const extent dy = make_tiles(&c, CVK_BACKWARD_WEIGHTS, isa, lanes);
   s->y.data = filled("dy", dy);
   if (any("dbias", 0, 1)) s->dbias = filled("dbias", dense(1, s->channels));
-  CALL(plain_slide(&c, false), cvk_slide_kernels_for(isa)->gradient(s));
+  CALL(plain_slide(&c, false), c.kernel.run(s));
   const int64_t filter = s->rotations * s->taps, last = s->channels % lanes;
   for (int64_t i = 0; i < filter && last > 0; i++)
     ignore(s->w + (s->channels - last) * filter + i * lanes + last, lanes - last);
