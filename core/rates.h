@@ -17,8 +17,12 @@
   each(taps)         /* its products tap by tap, which pack nothing */                          \
   each(unrolling)    /* im2col and col2im */                                                    \
   each(transforms)   /* Winograd's */                                                           \
+  each(octets)       /* and those of its tiles with 8 points, which are more streams */         \
   each(patches)      /* finding and guarding their pixels */                                    \
   each(planes)       /* the products between them */                                            \
+  each(plane_starts) /* setting out on each plane's product */                                  \
+  each(scratch)      /* the first visit to its planes, which other layers have evicted */       \
+  each(sharing)      /* each further thread's first reading of its weights */                   \
   each(sliding)      /* depthwise's products */                                                 \
   each(staging)      /* copying its inputs together */                                          \
   each(maps)         /* planar's products */                                                    \

@@ -42,6 +42,8 @@ static inline int64_t cvk_multiply_short_sums(const cvk_gemm_block *block, cvk_p
   const int64_t tiles = block->mc / mr - (rest > 0 && 2 * rest < mr);
   if (tiles <= 0) return 0;
   cvk_prefetch_for_row(prefetch, 0, cvk_address_of(a->data, 2 * mr * a->row_stride));
+  if (prefetch->cursor.step_bytes > (int64_t)CVK_K_UNROLL * CVK_LINE_BYTES)
+    return 0;  // too fast for it
   cvk_strip strip = {.tiles = tiles,
                      .a = a->data,
                      .a_pitch = a->row_stride,

@@ -62,18 +62,20 @@ typedef struct {
 } outcome;
 
 static outcome plan_sample(const sample *s) {
-  const double near = 2, untimed = 3;  // times the best
+  const double near = 2;  // times the best
   cvk_plan *plan = NULL;
   if (cvk_plan_create(&s->desc, s->pass, &s->options, &plan) != CVK_OK) return (outcome){0};
   const cvk_decision *d = cvk_plan_decision(plan);
-  double seconds[CVK_MOST_CANDIDATES], logs[CVK_MOST_CANDIDATES];
-  outcome o = {.best = HUGE_VAL, .chosen_name = cvk_plan_strategy(plan)};
-  o.chosen = seconds_of(s, o.chosen_name);
-  for (int i = 0; i < d->count; i++) {
+  double seconds[CVK_MOST_CANDIDATES], logs[CVK_MOST_CANDIDATES], least_cycles = HUGE_VAL;
+  outcome o = {.best = HUGE_VAL};
+  for (int i = 0; i < d->count; i++) {  // the choice is among those that were timed
     const cvk_candidate *c = &d->candidates[i];
-    seconds[i] = c->standing == CVK_ELIGIBLE ? seconds_of(s, c->choice.strategy->name) : 0;
-    if (seconds[i] > 0 && seconds[i] < o.best)
-      o.best = seconds[i], o.best_name = c->choice.strategy->name;
+    const char *name = c->choice.strategy->name;
+    seconds[i] = c->standing == CVK_ELIGIBLE ? seconds_of(s, name) : 0;
+    if (seconds[i] == 0) continue;
+    if (seconds[i] < o.best) o.best = seconds[i], o.best_name = name;
+    if (c->cycles < least_cycles)
+      least_cycles = c->cycles, o.chosen = seconds[i], o.chosen_name = name;
   }
   int count = 0;
   for (int i = 0; i < d->count; i++)
@@ -82,7 +84,6 @@ static outcome plan_sample(const sample *s) {
   cvk_plan_destroy(plan);
   if (count == 0) return (outcome){0};
   o.level = mean_of(logs, count), o.spread = stddev_of(logs, count);
-  if (o.chosen == 0) o.chosen = untimed * o.best;
   return o;
 }
 
@@ -109,10 +110,10 @@ static agreement judge(const sample *samples, size_t count) {
 
 // A rate that the layers say nothing about stays where it was.
 static void fit(const sample *samples, size_t count) {
-  const double least_gain = 1e-4, widest = 3;  // no rate moves by a larger factor
+  const double least_gain = 1e-4, widest = 6;  // no rate moves by a larger factor
   double start[RATE_COUNT], least = judge(samples, count).loss;
   memcpy(start, trial.at, sizeof start);
-  static const double steps[] = {1.4, 1.4, 1.2, 1.2, 1.1, 1.1, 1.05};
+  static const double steps[] = {1.4, 1.4, 1.4, 1.4, 1.2, 1.2, 1.2, 1.1, 1.1, 1.1, 1.05, 1.05};
   for (size_t round = 0; round < sizeof steps / sizeof steps[0]; round++)
     for (int i = 0; i < RATE_COUNT; i++)
       for (int down = 0; down < 2; down++) {

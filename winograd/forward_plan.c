@@ -31,7 +31,7 @@ static double plane_product_cycles(const cvk_tiling *t, const cvk_winograd_block
       cvk_store_cycles(&b->kernel, b->mc, b->nc) * (1 + add_to_m * (k_blocks - 1));
   return (double)s->groups * (double)(b->tile_blocks * t->planes) *
          (steps + (double)cvk_ceil_div(s->out_channels, b->nc) *
-                      (cvk_tile_row_cycles(&b->kernel) * k_blocks + stores));
+                      (cvk_plane_start_cycles(&b->kernel) * k_blocks + stores));
 }
 
 static cvk_estimate cost_winograd_forward(const cvk_tiling *t, const cvk_target *target,
@@ -88,7 +88,8 @@ static cvk_estimate cost_winograd_forward(const cvk_tiling *t, const cvk_target 
   const bool stays_in_l2 = work->packed_bytes + work->scratch_bytes <= target->l2;
   const double u_rereads = stays_in_l2 ? 0 : packed * (double)(b->tile_blocks - 1);
   const double streaming =
-      cvk_memory_cycles(target, packed) +
+      cvk_memory_cycles(target, packed) *
+          (1 + target->rates->sharing * (double)(cvk_min(target->threads, b->tile_blocks) - 1)) +
       (cvk_stays_in_l3(target, packed) ? cvk_l3_cycles(target, u_rereads)
                                        : cvk_memory_cycles(target, u_rereads)) +
       cvk_l3_cycles(target, v_rereads);
@@ -97,7 +98,7 @@ static cvk_estimate cost_winograd_forward(const cvk_tiling *t, const cvk_target 
   cost.reread_bytes = u_rereads + v_spills + v_rereads + 2 * m_spills;
   cost.cycles =
       cvk_overlapped_cycles(target->rates->planes * plane_product_cycles(t, b), streaming) +
-      cost.cycles + waiting + cvk_winograd_group_cycles(s);
+      cost.cycles + waiting + cvk_winograd_group_cycles(s) + cvk_cold_plane_cycles(target, work);
   return cost;
 }
 

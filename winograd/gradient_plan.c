@@ -43,7 +43,7 @@ static cvk_estimate cost_winograd_gradient(const cvk_tiling *t, const cvk_target
       t->planes * outer_taps *
           (tiles * cvk_step_cycles(&b->kernel, s->out_channels, s->in_channels) +
            tile_blocks * cvk_store_cycles(&b->kernel, s->out_channels, s->in_channels)) +
-      cvk_tile_row_cycles(&b->kernel) * t->planes * tile_blocks *
+      cvk_plane_start_cycles(&b->kernel) * t->planes * tile_blocks *
           (double)(output_blocks * input_blocks);
   // D spills from L2 in so far as it doesn't fit. Each block of tiles also visits all of dw.
   const double d_spills = cvk_spilled_fraction(target, work->scratch_bytes) * dy_vectors *
@@ -57,7 +57,7 @@ static cvk_estimate cost_winograd_gradient(const cvk_tiling *t, const cvk_target
   cost.reread_bytes = d_spills + d_rereads + dw_visits - dw_bytes;
   cost.cycles =
       cvk_overlapped_cycles(target->rates->planes * products, cvk_l3_cycles(target, d_rereads)) +
-      cost.cycles + waiting + cvk_winograd_group_cycles(s);
+      cost.cycles + waiting + cvk_winograd_group_cycles(s) + cvk_cold_plane_cycles(target, work);
   return cost;
 }
 

@@ -55,9 +55,10 @@ static int plane_count(cvk_tile_size size) {
 
 double cvk_transform_cycles(const cvk_target *target, cvk_transform transform, cvk_tile_size size) {
   // Each plane's vector passes through L2, and 64 streams are more than the hardware follows.
-  const double plane_cycles = size.points == CVK_MOST_POINTS ? 3.5 : 2.5;
+  const double plane_cycles = size.points == CVK_MOST_POINTS ? 3.5 * target->rates->octets
+                                                             : 2.5 * target->rates->transforms;
   return transform_operations(transform, size) / CVK_FMAS_PER_CYCLE +
-         target->rates->transforms * plane_cycles * plane_count(size);
+         plane_cycles * plane_count(size);
 }
 
 // Most of the operations are FMAs, of two FLOPs each.

@@ -105,6 +105,17 @@ static inline double cvk_spilled_fraction(const cvk_target *target, int64_t scra
   return fmax(0, 1 - (double)target->l2 / 2 / (double)scratch_bytes);
 }
 
+static inline double cvk_plane_start_cycles(const cvk_microkernel *kernel) {
+  return 40 * kernel->rates->plane_starts;
+}
+
+// In a network, each thread finds its scratch gone from its cache.
+static inline double cvk_cold_plane_cycles(const cvk_target *target, const cvk_division *work) {
+  const int64_t threads = cvk_min(target->threads, work->tasks * work->k_splits);
+  return target->rates->scratch *
+         cvk_memory_cycles(target, (double)(threads * cvk_min(work->scratch_bytes, target->l2)));
+}
+
 // A transform has the loads of many pixels under way at once, which hides half of their stalls.
 static inline double cvk_winograd_group_cycles(const cvk_shape *shape) {
   return cvk_scattered_group_cycles(shape) / 2;

@@ -82,7 +82,8 @@ static double reordering_cycles(int64_t channels, bool picks, int64_t span, int6
 // Chooses the bands and counts the work, for either pass.
 static cvk_planar_blocking plan_planar(const cvk_shape *s, const cvk_target *target,
                                        cvk_schedule *schedule) {
-  enum { ROW_CYCLES = 40, BAND_CYCLES = 300 };  // to find a row in its tensor; to start a band
+  enum { ROW_CYCLES = 40, BAND_CYCLES = 300 };   // to find a row in its tensor; to start a band
+  enum { TASK_CYCLES = 1000, TERM_CYCLES = 5 };  // to prepare the shuffles; to list the offsets
   const cvk_planar_blocking b = choose_band(s, target);
   CVK_KEEP_BLOCKING(schedule, b);
   schedule->work.scratch_bytes = maps_bytes(s, &b) + cvk_filter_size(s) * (int64_t)sizeof(int32_t);
@@ -107,12 +108,16 @@ static cvk_planar_blocking plan_planar(const cvk_shape *s, const cvk_target *tar
   const double loads = (double)cvk_ceil_div(s->out_channels, CVK_PLANAR_OUTPUTS) *
                        (width->kernel > 1 ? 1 + (double)lanes / CVK_LINE_FLOATS : 1);
   const double steps = y_rows * y_vectors * (double)b.groups * (double)cvk_filter_size(s);
+  const double filled =
+      cvk_filled_fraction(b.rows * cvk_ceil_div(b.columns, lanes), CVK_PLANAR_VECTORS);
   const double products =
-      steps * fmax((double)s->out_channels / CVK_FMAS_PER_CYCLE, loads / target->rates->loads);
+      steps / filled *
+      fmax((double)s->out_channels / CVK_FMAS_PER_CYCLE, loads / target->rates->loads);
   schedule->cost.flops = 2 * steps * (double)(s->out_channels * lanes);
   schedule->cost.idle_fraction = 1 - cvk_direct_products(s) / (schedule->cost.flops / 2);
   const double reordering = x_rows * (ROW_CYCLES + x_vectors * sorting) +
-                            y_rows * (ROW_CYCLES + y_vectors * interleaving) + bands * BAND_CYCLES;
+                            y_rows * (ROW_CYCLES + y_vectors * interleaving) + bands * BAND_CYCLES +
+                            TASK_CYCLES + TERM_CYCLES * (double)cvk_filter_size(s);
   schedule->cost.cycles = target->rates->maps * products + target->rates->sorting * reordering +
                           cvk_l3_cycles(target, cvk_in_bytes(s) + cvk_out_bytes(s));
   return b;
