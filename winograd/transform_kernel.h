@@ -88,8 +88,21 @@ CVK_INLINE void ISA(next_vector)(const cvk_planes *planes, float **place, int64_
   if (*in_panel == planes->width) *place += planes->panel_stride - planes->width, *in_panel = 0;
 }
 
+// Transforms one row into the next few planes, and moves `plane` on past them.
+CVK_INLINE void ISA(row_to_planes)(cvk_transform transform, int points, int side, const vec *row,
+                                   float **plane, int64_t plane_stride) {
+  vec out[CVK_MOST_POINTS];
+  ISA(transform_axis)(transform, points, side, row, out);
+  CVK_UNROLL
+  for (int j = 0; j < points; j++, *plane += plane_stride) {
+    CVK_OPAQUE(*plane);
+    vec_store(*plane, out[j]);
+  }
+}
+
 // Transforms each column of the patch, and then each row of the result. A tile of one dimension has
-// one row, and only the second step.
+// one row, and only the second step. Both are written out, so that the half-done tile stays in
+// registers: stores to the stack would queue behind those to the planes, which wait for L2.
 CVK_INLINE void ISA(to_planes)(cvk_transform transform, int points, int taps,
                                const cvk_tile_transform *t) {
   CVK_ASSERT(t->channels <= CVK_MOST_TRANSFORM_CHANNELS || transform == CVK_TRANSFORM_W);
@@ -109,10 +122,13 @@ CVK_INLINE void ISA(to_planes)(cvk_transform transform, int points, int taps,
       c = 0;
     }
     vec half[CVK_MOST_POINTS][CVK_MOST_POINTS], in[CVK_MOST_POINTS], out[CVK_MOST_POINTS];
+    float *plane = place;
     if (rows == 1) {
       CVK_UNROLL
-      for (int j = 0; j < side; j++) half[0][j] = vec_load(pixels[j] + c);
+      for (int j = 0; j < side; j++) in[j] = vec_load(pixels[j] + c);
+      ISA(row_to_planes)(transform, points, side, in, &plane, planes.plane_stride);
     } else {
+      CVK_UNROLL
       for (int j = 0; j < side; j++) {
         CVK_UNROLL
         for (int i = 0; i < side; i++) in[i] = vec_load(pixels[i * side + j] + c);
@@ -120,15 +136,43 @@ CVK_INLINE void ISA(to_planes)(cvk_transform transform, int points, int taps,
         CVK_UNROLL
         for (int i = 0; i < points; i++) half[i][j] = out[i];
       }
-    }
-    for (int i = 0; i < (rows == 1 ? 1 : points); i++) {
-      ISA(transform_axis)(transform, points, side, half[i], out);
       CVK_UNROLL
-      for (int j = 0; j < points; j++)
-        vec_store(place + (i * points + j) * planes.plane_stride, out[j]);
+      for (int i = 0; i < points; i++)
+        ISA(row_to_planes)(transform, points, side, half[i], &plane, planes.plane_stride);
     }
     ISA(next_vector)(&planes, &place, &in_panel);
   }
+}
+
+CVK_INLINE void ISA(columns_from_planes)(cvk_transform transform, int points, int side,
+                                         const float *top, int64_t plane_stride,
+                                         vec half[][CVK_MOST_POINTS]) {
+  CVK_UNROLL
+  for (int j = 0; j < points; j++, top += plane_stride) {
+    vec in[CVK_MOST_POINTS], out[CVK_MOST_POINTS];
+    const float *plane = top;
+    CVK_UNROLL
+    for (int i = 0; i < points; i++, plane += points * plane_stride) {
+      CVK_OPAQUE(plane);
+      in[i] = vec_load(plane);
+    }
+    ISA(transform_axis)(transform, points, side, in, out);
+    CVK_UNROLL
+    for (int i = 0; i < side; i++) half[i][j] = out[i];
+  }
+}
+
+// Transforms one row, and stores its first `columns` pixels from `channel` on.
+CVK_INLINE void ISA(row_to_pixels)(cvk_transform transform, int points, int side, const vec *row,
+                                   const cvk_tile_transform *t, const cvk_tile_rows *to,
+                                   int columns, int64_t channel) {
+  vec out[CVK_MOST_POINTS], sums[CVK_MOST_ROWS][CVK_MOST_VECTORS];
+  ISA(transform_axis)(transform, points, side, row, out);
+  CVK_UNROLL
+  for (int j = 0; j < side; j++) sums[j][0] = out[j];
+  for (int j = 0; j < columns; j++)
+    cvk_prefetch_line(cvk_address_of(to->out[j], channel + t->out_ahead));
+  ISA(store_tile)(sums, side, 1, columns, t->channels - channel, &t->out.epilogue, to, channel);
 }
 
 // The way back: columns, then rows, and then the epilogue.
@@ -147,31 +191,23 @@ CVK_INLINE void ISA(from_planes)(cvk_transform transform, int points, int taps,
     to[__builtin_ctzll(left) / columns].out[__builtin_ctzll(left) % columns] = t->planes.data;
   const cvk_planes planes = t->planes;
   float *place = planes.data;
+  // Each row that is written out has its own copy of the epilogue, which only these forms repay.
+  const bool is_common = transform == CVK_TRANSFORM_Y && taps == 3 && points > 4;
   for (int64_t c = 0, in_panel = 0; c < t->channels; c += LANES) {
-    vec half[CVK_MOST_POINTS][CVK_MOST_POINTS], in[CVK_MOST_POINTS], out[CVK_MOST_POINTS];
+    vec half[CVK_MOST_POINTS][CVK_MOST_POINTS];
     if (t->size.dimensions == 1) {
       CVK_UNROLL
       for (int j = 0; j < points; j++) half[0][j] = vec_load(place + j * planes.plane_stride);
+      if (is_common) ISA(row_to_pixels)(transform, points, side, half[0], t, to, columns, c);
     } else {
-      for (int j = 0; j < points; j++) {
-        CVK_UNROLL
-        for (int i = 0; i < points; i++)
-          in[i] = vec_load(place + (i * points + j) * planes.plane_stride);
-        ISA(transform_axis)(transform, points, side, in, out);
-        CVK_UNROLL
-        for (int i = 0; i < side; i++) half[i][j] = out[i];
-      }
-    }
-    for (int i = 0; i < rows; i++) {
-      vec sums[CVK_MOST_ROWS][CVK_MOST_VECTORS];
-      ISA(transform_axis)(transform, points, side, half[i], out);
+      ISA(columns_from_planes)(transform, points, side, place, planes.plane_stride, half);
       CVK_UNROLL
-      for (int j = 0; j < side; j++) sums[j][0] = out[j];
-      for (int j = 0; j < columns; j++) {
-        cvk_prefetch_line(cvk_address_of(to[i].out[j], c + t->out_ahead));
-      }
-      ISA(store_tile)(sums, side, 1, columns, t->channels - c, &t->out.epilogue, &to[i], c);
+      for (int i = 0; i < side; i++)
+        if (is_common && i < rows)
+          ISA(row_to_pixels)(transform, points, side, half[i], t, to + i, columns, c);
     }
+    for (int i = 0; i < rows && !is_common; i++)
+      ISA(row_to_pixels)(transform, points, side, half[i], t, to + i, columns, c);
     ISA(next_vector)(&planes, &place, &in_panel);
   }
 }
