@@ -1,47 +1,52 @@
 // The rates of the cost model for each kind of core.
 #include "core/rates.h"
 
-// Cores that multiply 16 floats in a cycle or fewer: AVX2, NEON, and AVX-512 in two halves.
-static const cvk_rates narrow_core = {.l3_bytes = 16,
-                                      .memory_bytes = 5.2,
-                                      .loads = 1.5,
-                                      .tiles = 1,
-                                      .packing = 1,
-                                      .gathering = 1,
-                                      .taps = 1,
-                                      .unrolling = 1,
-                                      .transforms = 1,
-                                      .octets = 1,
-                                      .plane_starts = 1,
-                                      .patches = 1,
-                                      .scratch = 0.5,
-                                      .sharing = 0.5,
-                                      .planes = 1,
-                                      .sliding = 1,
-                                      .staging = 1,
-                                      .maps = 1,
-                                      .sorting = 1};
-
-// Cores that multiply 32: those with two units of 512 bits.
-static const cvk_rates wide_core = {
-    .l3_bytes = 8.16,
+// Cores that multiply 16 floats in a cycle or fewer: AVX2, NEON, and AVX-512 in two halves. Fitted
+// on Zen 3, and from `scratch` on with AVX2 on Zen 5.
+static const cvk_rates narrow_core = {
+    .l3_bytes = 16,
     .memory_bytes = 5.2,
-    .loads = 2.94,
-    .tiles = 0.714,
-    .packing = 0.364,
+    .ahead_bytes = 16,
+    .loads = 1.5,
+    .tiles = 1,
+    .packing = 1,
+    .gathering = 1,
+    .taps = 1,
+    .unrolling = 1,
+    .transforms = 1,
+    .octets = 1,
+    .patches = 1,
+    .planes = 1,
+    .plane_starts = 1,
+    .scratch = 0.35,
+    .sharing = 0.4,
+    .sliding = 1,
+    .staging = 1.4,
+    .maps = 1.2,
+    .sorting = 1.2,
+};
+
+// Cores that multiply 32: those with two units of 512 bits. Fitted on Zen 5.
+static const cvk_rates wide_core = {
+    .l3_bytes = 8.2,
+    .memory_bytes = 7.3,
+    .ahead_bytes = 20,
+    .loads = 2,
+    .tiles = 1,
+    .packing = 0.5,
     .gathering = 1,
     .taps = 1,
     .unrolling = 1.2,
-    .transforms = 2.35,
-    .octets = 0.857,
-    .patches = 1.63,
+    .transforms = 0.86,
+    .octets = 0.86,
+    .patches = 1.16,
     .planes = 1,
-    .plane_starts = 2.35,
-    .scratch = 0.213,
-    .sharing = 0.255,
+    .plane_starts = 2.4,
+    .scratch = 0.15,
+    .sharing = 0.25,
     .sliding = 1,
-    .staging = 1.4,
-    .maps = 1,
+    .staging = 1.3,
+    .maps = 1.1,
     .sorting = 1,
 };
 

@@ -4,12 +4,13 @@
 
 #include "core/cpu.h"
 
-// A cycle is the time of two FMAs of whole vectors. The first three are counted in each cycle. The
+// A cycle is the time of two FMAs of whole vectors. The first four are counted in each cycle. The
 // others are factors on the cycles that a method counts for one kind of work.
 // clang-format off
 #define CVK_RATES(each)                                                                         \
   each(l3_bytes)     /* that one core streams from the last cache */                            \
   each(memory_bytes) /* and from memory */                                                      \
+  each(ahead_bytes)  /* and of Winograd's weights from the last cache, which it prefetches */   \
   each(loads)        /* of vectors, in a loop that also multiplies */                           \
   each(tiles)        /* starting and storing a microkernel's tile */                            \
   each(packing)      /* copying into panels */                                                  \

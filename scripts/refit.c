@@ -1,8 +1,8 @@
 // Fits the cost model's rates (core/rates.h) to saved results, and prints them as a row of
 // core/rates.c. `./run refit` measures, and then calls this with the result files.
 //
-// It changes one rate at a time, plans every layer again, and keeps the change if the plans agree
-// better with the times. Steps shrink until none helps.
+// It changes one or two rates at a time, plans every layer again, and keeps the change if the plans
+// agree better with the times.
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -87,10 +87,11 @@ static outcome plan_sample(const sample *s) {
   return o;
 }
 
-// What counts is the time that wrong choices lose. But that changes in jumps, so the loss also has
-// how well the cycles follow the times: between a layer's strategies, and a little between layers.
+// What counts is the time that wrong choices lose, on the mean layer and in all. But that changes
+// in jumps, so the loss also has how well the cycles follow the times: between a layer's
+// strategies, and a little between layers.
 static agreement judge(const sample *samples, size_t count) {
-  const double of_spread = 0.5, of_levels = 0.1;
+  const double of_total = 0.3, of_spread = 0.5, of_levels = 0.1;
   double *levels = allocate(count, sizeof *levels), chosen = 0, best = 0;
   agreement a = {0};
   int used = 0;
@@ -102,31 +103,45 @@ static agreement judge(const sample *samples, size_t count) {
     chosen += samples[i].saved->count * o.chosen, best += samples[i].saved->count * o.best;
     a.worst = fmax(a.worst, o.chosen / o.best), a.within += o.chosen <= 1.15 * o.best;
   }
-  a.loss = a.loss / used + of_levels * stddev_of(levels, used);
   a.total = chosen / best, a.within /= used;
+  a.loss = a.loss / used + of_total * log(a.total) + of_levels * stddev_of(levels, used);
   free(levels);
   return a;
 }
 
-// A rate that the layers say nothing about stays where it was.
-static void fit(const sample *samples, size_t count) {
+typedef struct {
+  const sample *samples;
+  size_t count;
+  double start[RATE_COUNT], least;
+} search;
+
+// Multiplies rates i and j by these factors, and keeps them if that helps. So a rate that the
+// layers say nothing about stays where it was.
+static void try_factors(search *s, int i, double of_i, int j, double of_j) {
   const double least_gain = 1e-4, widest = 6;  // no rate moves by a larger factor
-  double start[RATE_COUNT], least = judge(samples, count).loss;
-  memcpy(start, trial.at, sizeof start);
-  static const double steps[] = {1.4, 1.4, 1.4, 1.4, 1.2, 1.2, 1.2, 1.1, 1.1, 1.1, 1.05, 1.05};
+  const cvk_rates kept = trial.named;
+  trial.at[i] *= of_i, trial.at[j] *= of_j;
+  const double moved =
+      fmax(fabs(log(trial.at[i] / s->start[i])), fabs(log(trial.at[j] / s->start[j])));
+  const double loss = moved > log(widest) ? HUGE_VAL : judge(s->samples, s->count).loss;
+  if (loss < s->least - least_gain)
+    s->least = loss;
+  else
+    trial.named = kept;
+}
+
+// Some rates can only move together, or against each other, so the last round tries pairs.
+static void fit(const sample *samples, size_t count) {
+  static const double steps[] = {1.5, 1.5, 1.5, 1.2, 1.2, 1.2, 1.1, 1.1},
+                      of_pairs[] = {1.2, 1 / 1.2};
+  search s = {samples, count, .least = judge(samples, count).loss};
+  memcpy(s.start, trial.at, sizeof s.start);
   for (size_t round = 0; round < sizeof steps / sizeof steps[0]; round++)
     for (int i = 0; i < RATE_COUNT; i++)
-      for (int down = 0; down < 2; down++) {
-        const double kept = trial.at[i];
-        trial.at[i] = down ? kept / steps[round] : kept * steps[round];
-        const bool is_far = fabs(log(trial.at[i] / start[i])) > log(widest);
-        const double loss = is_far ? HUGE_VAL : judge(samples, count).loss;
-        if (loss < least - least_gain) {
-          least = loss;
-          break;
-        }
-        trial.at[i] = kept;
-      }
+      try_factors(&s, i, steps[round], i, 1), try_factors(&s, i, 1 / steps[round], i, 1);
+  for (int i = 0; i < RATE_COUNT; i++)
+    for (int j = 0; j < i; j++)
+      for (int way = 0; way < 4; way++) try_factors(&s, i, of_pairs[way / 2], j, of_pairs[way % 2]);
 }
 
 static void report(const char *title, const sample *samples, size_t count) {

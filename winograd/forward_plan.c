@@ -90,7 +90,7 @@ static cvk_estimate cost_winograd_forward(const cvk_tiling *t, const cvk_target 
   const double streaming =
       cvk_memory_cycles(target, packed) *
           (1 + target->rates->sharing * (double)(cvk_min(target->threads, b->tile_blocks) - 1)) +
-      (cvk_stays_in_l3(target, packed) ? cvk_l3_cycles(target, u_rereads)
+      (cvk_stays_in_l3(target, packed) ? u_rereads / target->rates->ahead_bytes
                                        : cvk_memory_cycles(target, u_rereads)) +
       cvk_l3_cycles(target, v_rereads);
   const double waiting =
