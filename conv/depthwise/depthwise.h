@@ -27,10 +27,16 @@ enum {
 // A task takes one block of the channels, and a share of the tiles.
 typedef struct {
   int64_t block_channels, channel_blocks;
+  bool prefetches;  // x and y
 } cvk_depthwise_blocking;
 
 void cvk_plan_depthwise_forward(const cvk_request *request, cvk_schedule *schedule);
 void cvk_plan_depthwise_gradient(const cvk_request *request, cvk_schedule *schedule);
+
+// Whether it is one of the phases of dx (conv/phases.h), whose outputs have others between them.
+static inline bool cvk_is_phase(const cvk_shape *s) {
+  return s->out_image * s->batch > cvk_out_pixels(s);
+}
 
 // How the outputs are cut into tiles.
 typedef struct {

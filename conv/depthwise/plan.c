@@ -26,6 +26,18 @@ static int64_t channel_blocks(const cvk_target *target, int64_t weight_bytes, bo
   return cvk_round_up(cvk_ceil_div(weight_bytes, target->l2 / 4), few_tiles ? target->threads : 1);
 }
 
+// A tile's many streams are more than the hardware follows from memory. But on tensors that are in
+// a cache, prefetches only take the place of loads, which a small filter cannot spare.
+static bool repays_prefetching(const cvk_depthwise_tiling *t, const cvk_target *target) {
+  enum { LARGE_FILTER = 25 };
+  const cvk_shape *s = &t->shape;
+  const double bytes = cvk_in_bytes(s) + cvk_out_bytes(s);
+  const double row_of_tiles = bytes / (double)t->count * (double)t->tiles.along[CVK_WIDTH].end;
+  return s->in_pitch == s->groups * s->in_channels && s->out_pitch == s->groups * s->out_channels &&
+         (t->is_folded || row_of_tiles <= (double)target->l2 / 2) &&
+         !cvk_stays_in_l3(target, cvk_filter_size(s) >= LARGE_FILTER ? 3 * bytes : bytes);
+}
+
 // Cuts the channels into about so many blocks and counts the work, for either pass.
 static cvk_depthwise_blocking plan_depthwise(const cvk_depthwise_tiling *t,
                                              const cvk_target *target, int64_t blocks,
@@ -35,6 +47,7 @@ static cvk_depthwise_blocking plan_depthwise(const cvk_depthwise_tiling *t,
   cvk_depthwise_blocking b = {.block_channels =
                                   cvk_round_up(cvk_ceil_div(channels, blocks), CVK_LINE_FLOATS)};
   b.channel_blocks = cvk_ceil_div(channels, b.block_channels);
+  b.prefetches = b.channel_blocks == 1 && repays_prefetching(t, target);
   CVK_KEEP_BLOCKING(schedule, b);
 
   enum { TILE_CYCLES = 60 };  // to find a tile's inputs and outputs
@@ -76,9 +89,8 @@ void cvk_plan_depthwise_forward(const cvk_request *request, cvk_schedule *schedu
   const int64_t blocks =
       plan_depthwise(&t, target, channel_blocks(target, weights_in_use, few_tiles), schedule)
           .channel_blocks;
-  const bool is_phase = s->out_image * s->batch > cvk_out_pixels(s);
   const int64_t fitting =
-      is_phase ? (int64_t)(cvk_in_bytes(s) * TASKS_IN_L2 / (double)target->l2) : 1;
+      cvk_is_phase(s) ? (int64_t)(cvk_in_bytes(s) * TASKS_IN_L2 / (double)target->l2) : 1;
   cvk_division *work = &schedule->work;
   work->tasks =
       blocks *

@@ -41,6 +41,13 @@ CVK_INLINE input_grid inputs_of_tile(const cvk_slide *s, int64_t tile) {
                       (uintptr_t)s->x_column_step * sizeof(float)};
 }
 
+CVK_INLINE void fetch_onward(cvk_stream *stream) {
+  const uintptr_t end = stream->at + (uintptr_t)stream->bytes;
+  for (uintptr_t at = stream->at; at < end; at += (uintptr_t)2 * CVK_LINE_BYTES)
+    cvk_prefetch_line(at), cvk_prefetch_line(at + CVK_LINE_BYTES);
+  stream->at = end;
+}
+
 // The input channels that one vector of outputs reads.
 typedef struct {
   int64_t channel, count;

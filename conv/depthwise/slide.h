@@ -12,6 +12,12 @@ typedef struct {
   bool is_whole;                 // it is 3 x 3, and meets no padding
 } cvk_piece;
 
+// A tensor that is prefetched from end to end, so many bytes for each vector of channels in a tile.
+typedef struct {
+  uintptr_t at;
+  int64_t bytes;
+} cvk_stream;
+
 // One call: a few tiles that follow each other along a row, some pieces, and a block of channels.
 typedef struct {
   uintptr_t x;   // the first tile's first input. It may be padding, where a pointer may not point.
@@ -28,6 +34,7 @@ typedef struct {
   int32_t quotients[2 * CVK_LINE_FLOATS];  // by the multiplier, or by 16 if that is less
   bool reads_on;         // from a pixel's last channels into the next pixel, to make a whole vector
   bool fetches_weights;  // which the first tile would otherwise wait for
+  cvk_stream x_ahead, y_ahead;
   int64_t piece_count;
   cvk_piece pieces[CVK_MOST_PIECES];
 } cvk_slide;

@@ -164,6 +164,7 @@ CVK_INLINE void ISA(slide_tiles)(slide_form form, const cvk_slide *s) {
     for (int j = 0; j < s->columns[i]; j++)
       cvk_point_row_at(to + i, j, &s->y, i * s->y_row_step + j * s->y_column_step);
   CVK_IN_MEMORY(to);
+  cvk_stream x_ahead = s->x_ahead, y_ahead = s->y_ahead;
   const bool always_stages = s->multiplier > 1 || s->rotations >= CVK_MANY_ROTATIONS;
   for (int64_t tile = 0; tile < s->tiles; tile++) {
     const input_grid corner = inputs_of_tile(s, tile);
@@ -174,6 +175,7 @@ CVK_INLINE void ISA(slide_tiles)(slide_form form, const cvk_slide *s) {
       const bool stages = always_stages || (lanes < LANES && !s->reads_on);
       if (stages)
         ISA(stage_inputs)(form.rows, form.stride, s, tile, c, cvk_min(lanes, LANES), staged);
+      fetch_onward(&x_ahead);
       ISA(tile_pixels) pixels;
       if (form.kind == SLIDE_FORWARD)
         EACH(i, form.rows) EACH(j, CVK_TILE_SIDE) pixels.at[i][j] = vec_all(0);
@@ -194,6 +196,7 @@ CVK_INLINE void ISA(slide_tiles)(slide_form form, const cvk_slide *s) {
           ISA(slide_any_piece)(form, s, piece, x, w + piece->w, &pixels);
         }
       }
+      fetch_onward(&y_ahead);
       if (form.kind == SLIDE_FORWARD) ISA(store_y)(form, s, to, pixel, c, lanes, &pixels);
     }
   }

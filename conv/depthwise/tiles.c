@@ -37,7 +37,8 @@ typedef struct {
   const float *x;
   cvk_output y;  // or dy, which the weight gradient only reads
   cvk_slide call;
-  bool has_partial_vector, fetches_weights;
+  int64_t vectors;  // of channels
+  bool prefetches, has_partial_vector, fetches_weights;
   int row_axis;       // along which a tile's next row lies,
   int64_t row_moves;  // so many outputs further
 
@@ -158,6 +159,26 @@ static bool may_read_on(const cvk_depthwise_tiling *t, cvk_point corner, int64_t
          (cvk_in_pixel(s, &last) - cvk_in_pixel(s, &corner)) * s->in_pitch >= CVK_LINE_FLOATS;
 }
 
+// The tiles read and write their tensors roughly from end to end. So each fetches its share of
+// them, in proportion to its `number`, for those that come a little over a row of tiles later.
+static void aim_prefetches(depthwise_walk *walk, int64_t number) {
+  const double rows_ahead = 1.25;  // fitted
+  enum { FOLDED_TILES_AHEAD = 4 };
+  const cvk_depthwise_tiling *t = walk->tiling;
+  const cvk_shape *s = &t->shape;
+  const cvk_axis *height = &s->axes[CVK_HEIGHT];
+  const double in_row = t->is_folded ? FOLDED_TILES_AHEAD : (double)t->tiles.along[CVK_WIDTH].end;
+  const double y_tile = (double)number + rows_ahead * in_row;
+  const double x_tile = y_tile + in_row * (double)cvk_reads(height, 0, height->kernel - 1) /
+                                     (double)(t->rows * height->stride);
+  const double x_floats = cvk_in_floats(s) / (double)t->count;  // of each tile
+  const double y_floats = cvk_is_phase(s) ? 0 : cvk_out_floats(s) / (double)t->count;
+  walk->call.x_ahead = (cvk_stream){cvk_address_of(walk->x, (int64_t)(x_tile * x_floats)),
+                                    (int64_t)x_floats * CVK_FLOAT_BYTES / walk->vectors};
+  walk->call.y_ahead = (cvk_stream){cvk_address_of(walk->y.data, (int64_t)(y_tile * y_floats)),
+                                    (int64_t)y_floats * CVK_FLOAT_BYTES / walk->vectors};
+}
+
 static void slide_pieces(depthwise_walk *walk, cvk_range tiles) {
   const cvk_depthwise_tiling *t = walk->tiling;
   const cvk_shape *s = &t->shape;
@@ -172,6 +193,7 @@ static void slide_pieces(depthwise_walk *walk, cvk_range tiles) {
     call->tiles = cvk_min(tiles_alike(t, output.at[CVK_WIDTH]), tiles.end - i);
     call->x = cvk_address_of(walk->x, cvk_in_pixel(s, &corner) * s->in_pitch);
     call->y = cvk_output_from(walk->y, cvk_out_pixel(s, &output), 0);
+    if (walk->prefetches) aim_prefetches(walk, i);
     call->fetches_weights = walk->fetches_weights && i == tiles.begin;
     call->reads_on = walk->has_partial_vector && may_read_on(t, corner, call->tiles);
     place_pieces(walk, &corner);
@@ -223,6 +245,9 @@ void cvk_slide_over_tiles(const cvk_task *task, cvk_pass pass, const cvk_depthwi
   for (int32_t i = 0; i < 2 * CVK_LINE_FLOATS && call->multiplier > 1; i++)
     call->quotients[i] = i / (int32_t)cvk_min(call->multiplier, CVK_LINE_FLOATS);
   walk.has_partial_vector = call->channels % cvk_isa_lanes(task->isa) != 0;
+  walk.vectors = cvk_ceil_div(call->channels, cvk_isa_lanes(task->isa));
+  walk.prefetches = ((const cvk_depthwise_blocking *)task->blocking)->prefetches;
+  call->x_ahead = call->y_ahead = (cvk_stream){0};
   lay_out_tile(&walk);
 
   enum { MANY_WEIGHTS = 2048 };  // fewer are not worth prefetching; fitted
