@@ -1,5 +1,7 @@
 """Checking NumPy arrays before their addresses go to C."""
 
+from ctypes import addressof, c_char
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,15 +9,21 @@ from convkit._layer import Axes
 from convkit._library import InvalidError
 
 Array = NDArray[np.float32]
+FLOAT32 = np.dtype(np.float32)
 
 
-def checked(name: str, array: Array, shape: Axes | None = None) -> Array:
+def _check_type(name: str, array: Array) -> None:
     if not isinstance(array, np.ndarray):
         raise TypeError(f"{name} must be a NumPy array, not {type(array).__name__}")
     if hasattr(type(array), "mask"):  # numpy.ma takes long to import
         raise TypeError(f"{name} is a masked array; give the masked values with .filled()")
     if array.dtype != np.float32:
         raise TypeError(f"{name} is {array.dtype}; convert it with .astype(numpy.float32)")
+
+
+def checked(name: str, array: Array, shape: Axes | None = None) -> Array:
+    if type(array) is not np.ndarray or array.dtype is not FLOAT32:  # which is the quickest test
+        _check_type(name, array)
     if shape is not None and array.shape != shape:
         raise InvalidError(f"{name} has the shape {array.shape}, and must have {shape}")
     return array
@@ -39,4 +47,9 @@ def output(out: Array | None, shape: Axes, **inputs: Array | None) -> Array:
 
 
 def address(array: Array | None) -> int | None:
-    return None if array is None else array.ctypes.data
+    if array is None:
+        return None
+    try:
+        return addressof(c_char.from_buffer(array))  # in a quarter of the time of .ctypes
+    except (TypeError, ValueError):  # it is read-only, empty or strided
+        return array.ctypes.data

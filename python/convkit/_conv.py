@@ -1,10 +1,11 @@
-"""Convolution and its gradients in one call each. Plan explains the arguments, and saves planning
-and packing again when a layer runs many times."""
+"""Convolution and its gradients in one call each. Plan explains the arguments, and saves packing
+the weights again when a layer runs many times."""
 
 from collections.abc import Sequence
 
 from convkit._arrays import Array, checked
-from convkit._plan import Bounds, Padding, Plan, Sizes
+from convkit._kept import plan_for
+from convkit._plan import Bounds, Padding, Sizes
 
 
 def conv(
@@ -26,13 +27,11 @@ def conv(
 ) -> Array:
     """clamp(conv(x, w) + bias + residual), for x of [batch, size..., in] and w of
     [out, kernel..., in / groups]."""
-    shapes = checked("x", x).shape, checked("w", w).shape
-    plan = Plan(
-        *shapes, stride=stride, padding=padding, dilation=dilation, groups=groups, clamp=clamp,
-        strategy=strategy, threads=threads, isa=isa, training=True, error_limit=error_limit,
+    plan = plan_for(
+        checked("x", x).shape, checked("w", w).shape, "forward", stride, padding, dilation, groups,
+        False, 0, clamp, strategy, threads, isa, error_limit,
     )  # fmt: skip
-    plan.set_weights(w, bias)
-    return plan.forward(x, residual=residual, out=out)
+    return plan._forward(x, residual, out, w, bias)
 
 
 def conv_transpose(
@@ -54,14 +53,11 @@ def conv_transpose(
     error_limit: float | None = None,
 ) -> Array:
     """The same for a transposed convolution, with w of [in, kernel..., out / groups]."""
-    shapes = checked("x", x).shape, checked("w", w).shape
-    plan = Plan(
-        *shapes, stride=stride, padding=padding, dilation=dilation, groups=groups, clamp=clamp,
-        transposed=True, output_padding=output_padding,
-        strategy=strategy, threads=threads, isa=isa, training=True, error_limit=error_limit,
+    plan = plan_for(
+        checked("x", x).shape, checked("w", w).shape, "forward", stride, padding, dilation, groups,
+        True, output_padding, clamp, strategy, threads, isa, error_limit,
     )  # fmt: skip
-    plan.set_weights(w, bias)
-    return plan.forward(x, residual=residual, out=out)
+    return plan._forward(x, residual, out, w, bias)
 
 
 def conv_backward_data(
@@ -82,14 +78,11 @@ def conv_backward_data(
     error_limit: float | None = None,
 ) -> Array:
     """dx, the gradient of the input, from dy, that of the output."""
-    plan = Plan(
-        x_shape, checked("w", w).shape, "backward-data",
-        stride=stride, padding=padding, dilation=dilation, groups=groups,
-        transposed=transposed, output_padding=output_padding,
-        strategy=strategy, threads=threads, isa=isa, training=True, error_limit=error_limit,
+    plan = plan_for(
+        x_shape, checked("w", w).shape, "backward-data", stride, padding, dilation, groups,
+        transposed, output_padding, (None, None), strategy, threads, isa, error_limit,
     )  # fmt: skip
-    plan.set_weights(w)
-    return plan.backward_data(dy, out=out)
+    return plan._backward_data(dy, out, w)
 
 
 def conv_backward_weights(
@@ -109,10 +102,8 @@ def conv_backward_weights(
     error_limit: float | None = None,
 ) -> tuple[Array, Array]:
     """dw and dbias, the gradients of the weights and the bias."""
-    plan = Plan(
-        checked("x", x).shape, w_shape, "backward-weights",
-        stride=stride, padding=padding, dilation=dilation, groups=groups,
-        transposed=transposed, output_padding=output_padding,
-        strategy=strategy, threads=threads, isa=isa, training=True, error_limit=error_limit,
+    plan = plan_for(
+        checked("x", x).shape, w_shape, "backward-weights", stride, padding, dilation, groups,
+        transposed, output_padding, (None, None), strategy, threads, isa, error_limit,
     )  # fmt: skip
     return plan.backward_weights(x, dy)

@@ -2,7 +2,7 @@
 
 import ctypes
 
-from convkit._arrays import Array, checked, output
+from convkit._arrays import Array, address, checked, output
 from convkit._library import InvalidError, check, library, options
 
 
@@ -37,10 +37,11 @@ def gemm(
     (m, k), n = a.shape, b.shape[1]
     c = output(out, (m, n), a=a, b=b)
     (a, trans_a, lda), (b, trans_b, ldb) = _as_rows(a), _as_rows(b)
-    chosen = options(threads=threads, isa=isa, error_limit=error_limit)
+    usual = type(threads) is int and (threads, isa, error_limit) == (0, None, None)
+    chosen = None if usual else ctypes.byref(options(None, threads, isa, error_limit))
     status = library.cvk_sgemm_with(
-        ctypes.byref(chosen), trans_a, trans_b, m, n, k,
-        float(alpha), a.ctypes.data, lda, b.ctypes.data, ldb, float(beta), c.ctypes.data, max(1, n),
+        chosen, trans_a, trans_b, m, n, k,
+        float(alpha), address(a), lda, address(b), ldb, float(beta), address(c), max(1, n),
     )  # fmt: skip
     check(status)
     return c

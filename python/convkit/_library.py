@@ -96,6 +96,7 @@ def _load() -> ctypes.CDLL:
         "tuning_destroy": [None, pointer],
         "sgemm_with": [c_int, pointer, *product, *matrix, *matrix, c_float, *matrix],
         "python_arithmetic": [c_char_p, pointer],
+        "python_defaults": [c_int64],
         "python_packed_bytes": [c_size_t, pointer],
         "python_run": [c_int, pointer, c_int, *[pointer] * 5],
         "python_run_gradients": [c_int, pointer, c_int, pointer, c_int, *[pointer] * 6],

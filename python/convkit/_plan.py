@@ -9,7 +9,7 @@ from typing import Any, Literal, NoReturn
 import numpy as np
 
 from convkit import _library
-from convkit._arrays import Array, address, dense, output
+from convkit._arrays import FLOAT32, Array, address, dense, output
 from convkit._layer import NO_CLAMP, Axes, Clamp, Geometry, describe, output_size, per_axis
 from convkit._library import (
     BACKWARD_DATA,
@@ -175,20 +175,12 @@ class Plan:
     ) -> Array:
         """Returns y. `out` may be the residual itself."""
         self._expect("forward", FORWARD)
-        x = dense("x", x, self.x_shape)
-        residual = None if residual is None else dense("residual", residual, self.y_shape)
-        in_place = isinstance(out, np.ndarray) and address(residual) == address(out)
-        y = output(out, self.y_shape, x=x, residual=None if in_place else residual)
-        self._run(x, None, y, None, residual)
-        return y
+        return self._forward(x, residual, out, None, None)
 
     def backward_data(self, dy: Array, *, out: Array | None = None) -> Array:
         """Returns dx. The clamp is no part of either gradient."""
         self._expect("backward_data", BACKWARD_DATA)
-        dy = dense("dy", dy, self.y_shape)
-        dx = output(out, self.x_shape, dy=dy)
-        self._run(dy, None, dx, None, None)
-        return dx
+        return self._backward_data(dy, out, None)
 
     def backward_weights(self, x: Array, dy: Array) -> tuple[Array, Array]:
         """Returns dw and dbias."""
@@ -197,6 +189,37 @@ class Plan:
         dw, dbias = np.empty(self.w_shape, np.float32), np.empty(self.y_shape[-1], np.float32)
         self._run(x, dy, dw, dbias, None)
         return dw, dbias
+
+    def _forward(
+        self,
+        x: Array,
+        residual: Array | None,
+        out: Array | None,
+        w: Array | None,
+        bias: Array | None,
+    ) -> Array:
+        """Weights that are given are packed for this call alone, before anything is written."""
+        x, y_shape = dense("x", x, self._x_shape), self._y_shape
+        w = None if w is None else dense("w", w)
+        bias = None if bias is None else dense("bias", bias, y_shape[-1:])
+        residual = None if residual is None else dense("residual", residual, y_shape)
+        if out is None:
+            y = np.empty(y_shape, FLOAT32)
+        else:
+            in_place = (
+                isinstance(out, np.ndarray)
+                and residual is not None
+                and residual.ctypes.data == out.ctypes.data
+            )
+            y = output(out, y_shape, x=x, residual=None if in_place else residual)
+        self._run(x, w, y, bias, residual)
+        return y
+
+    def _backward_data(self, dy: Array, out: Array | None, w: Array | None) -> Array:
+        dy = dense("dy", dy, self._y_shape)
+        dx = output(out, self._x_shape, dy=dy)
+        self._run(dy, None if w is None else dense("w", w), dx, None, None)
+        return dx
 
     def _expect(self, method: str, *passes: int) -> None:
         if self._pass not in passes:

@@ -26,6 +26,7 @@ foreach name : [
   '_arrays.py',
   '_conv.py',
   '_gemm.py',
+  '_kept.py',
   '_layer.py',
   '_library.py',
   '_plan.py',

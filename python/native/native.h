@@ -28,6 +28,9 @@ CVK_API cvk_status cvk_python_run_gradients(const cvk_plan *data_plan, int data_
 // The name of the arithmetic that a plan multiplies in.
 CVK_API const char *cvk_python_arithmetic(const cvk_plan *plan);
 
+// A number that changes with the threads and the instruction set that a plan would take by default.
+CVK_API int64_t cvk_python_defaults(void);
+
 // The memory that a plan's packed weights take.
 CVK_API size_t cvk_python_packed_bytes(const cvk_plan *plan);
 

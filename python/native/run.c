@@ -153,6 +153,11 @@ const char *cvk_python_arithmetic(const cvk_plan *plan) {
   return cvk_arithmetics[plan->choice.arithmetic].name;
 }
 
+int64_t cvk_python_defaults(void) {
+  cvk_isa isa;
+  return cvk_isa_select(NULL, &isa) == CVK_OK ? cvk_default_threads() * CVK_ISA_COUNT + isa : -1;
+}
+
 size_t cvk_python_packed_bytes(const cvk_plan *plan) { return cvk_packed_bytes(plan); }
 
 cvk_status cvk_python_run(const cvk_plan *plan, int planar, const float *first, const float *second,
