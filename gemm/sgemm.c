@@ -24,7 +24,8 @@ typedef struct {
 enum { SMALL_B_IN_L1S = 4 };  // a B up to so many times the size of L1 is small; fitted
 
 // Whether a block of B can go unpacked. Its rows must be contiguous, and safe to read in whole
-// vectors. It is then quicker so if it fits the cache as it lies, or only a few rows of A use it.
+// vectors. It is then quicker so if it spreads over the cache as it lies, or only a few rows of A
+// use it.
 static bool reads_b_in_place(const sgemm_call *call, cvk_range depth, cvk_range columns) {
   const cvk_gemm *gemm = &call->gemm;
   const int64_t pitch = call->b.row_stride, width = cvk_length(columns);
@@ -36,7 +37,9 @@ static bool reads_b_in_place(const sgemm_call *call, cvk_range depth, cvk_range 
   if (call->blocking.kernel.format) return true;  // which will pack it anyway
   enum { MANY_ROWS = 256 };  // more rows of A than this repay packing any B that overflows L1
   const int64_t room = (gemm->m <= MANY_ROWS ? SMALL_B_IN_L1S : 1) * call->target.l1;
-  return cvk_length(depth) * pitch * CVK_FLOAT_BYTES <= room ||
+  enum { WAY_FLOATS = 1024, MOST_ALIGNED = 128 };  // rows that are further aligned share few sets
+  const bool spreads = gemm->m > CVK_FEW_ROWS && cvk_gcd(pitch, WAY_FLOATS) <= MOST_ALIGNED;
+  return (spreads && gemm->m <= MANY_ROWS) || cvk_length(depth) * pitch * CVK_FLOAT_BYTES <= room ||
          gemm->m <= (cvk_b_is_cached(gemm, &call->target) ? CVK_FEW_ROWS : CVK_ONE_TILE_ROWS);
 }
 
