@@ -34,7 +34,9 @@ static bool repays_prefetching(const cvk_depthwise_tiling *t, const cvk_target *
   const double bytes = cvk_in_bytes(s) + cvk_out_bytes(s);
   const double row_of_tiles = bytes / (double)t->count * (double)t->tiles.along[CVK_WIDTH].end;
   return s->in_pitch == s->groups * s->in_channels && s->out_pitch == s->groups * s->out_channels &&
-         (t->is_folded || row_of_tiles <= (double)target->l2 / 2) &&
+         (t->is_folded ||
+          row_of_tiles <=
+              (double)(bytes > (double)target->l3 / 2 ? target->l3 / 8 : target->l2 / 2)) &&
          !cvk_stays_in_l3(target, cvk_filter_size(s) >= LARGE_FILTER ? 3 * bytes : bytes);
 }
 
