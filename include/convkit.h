@@ -330,7 +330,8 @@ CVK_API cvk_status cvk_fold_batch_norm(const cvk_conv_desc *desc, const cvk_froz
 
 // C = alpha * op(A) * op(B) + beta * C for row-major matrices, as in BLAS: op(A) is m x k, op(B)
 // is k x n, any of the sizes may be 0, and C is not read when beta is 0. CVK_INVALID for a leading
-// dimension that is too short. It allocates scratch memory, and so may return CVK_NO_MEMORY.
+// dimension that is too short. A large product allocates scratch memory, and so may return
+// CVK_NO_MEMORY. Tiny ones keep to the $CONVKIT_ISA that the first of them found.
 CVK_API cvk_status cvk_sgemm(bool trans_a, bool trans_b, int64_t m, int64_t n, int64_t k,
                              float alpha, const void *a, int64_t lda, const void *b, int64_t ldb,
                              float beta, void *c, int64_t ldc);
