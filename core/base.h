@@ -27,6 +27,17 @@
 #define CVK_UNROLL _Pragma("GCC unroll 32")
 #endif
 
+// A loop over `i` that is written out only if the constant `wanted` holds.
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares i
+// clang-format off
+#define CVK_FOR_UNROLLED_IF(wanted, i, count, statement)                  \
+  if (wanted) {                                                           \
+    CVK_UNROLL for (int i = 0; i < (count); i++) statement;               \
+  } else                                                                  \
+    _Pragma("GCC unroll 1") for (int i = 0; i < (count); i++) statement
+// clang-format on
+// NOLINTEND(bugprone-macro-parentheses)
+
 // Emits no instruction, but the compiler forgets how `value` came about. In an unrolled loop this
 // keeps it from precomputing every step's addresses, for which there are too few registers.
 #define CVK_OPAQUE(value) __asm__ volatile("" : "+r"(value))

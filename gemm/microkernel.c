@@ -8,6 +8,7 @@ cvk_microkernel cvk_choose_microkernel(const cvk_target *target, cvk_product_kin
   static cvk_microkernel_offer *const offers[] = {CVK_MICROKERNELS(CVK_OFFER_ADDRESS)};
   cvk_microkernel kernel = {0};
   cvk_microkernel_offer *const *offer = offers;
+  // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the last offer never declines
   while (!(*offer)(target, product, &kernel)) offer++;
   // The others start from the usual one's record, but its strips would not multiply as they do.
   if (*offer != cvk_offer_fma) kernel.multiply_strip = NULL;

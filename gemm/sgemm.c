@@ -236,7 +236,7 @@ static cvk_status check_size(char name, int64_t size) {
 static bool is_tiny(const cvk_gemm *g, bool trans_b) {
   enum { TINY_SIDE = 72 };  // beyond it, a second thread starts to pay
   return g->m <= TINY_SIDE && g->n <= TINY_SIDE && g->k <= TINY_SIDE &&
-         !(trans_b && g->m <= CVK_ONE_TILE_ROWS && g->k > 2 * CVK_LINE_FLOATS);
+         !(trans_b && g->m <= CVK_ONE_TILE_ROWS && g->k > (int64_t)2 * CVK_LINE_FLOATS);
 }
 
 static cvk_status multiply_planned(cvk_gemm gemm, cvk_matrix b, bool multiplies,

@@ -88,6 +88,11 @@ CVK_INLINE void ISA(next_vector)(const cvk_planes *planes, float **place, int64_
   if (*in_panel == planes->width) *place += planes->panel_stride - planes->width, *in_panel = 0;
 }
 
+// The forms that 3 x 3 layers take. Only these repay the machine code of whole tiles.
+CVK_INLINE bool ISA(is_common)(cvk_transform transform, int taps) {
+  return !IS_PORTABLE && (transform == CVK_TRANSFORM_X || taps == 3);
+}
+
 // Transforms one row into the next few planes, and moves `plane` on past them.
 CVK_INLINE void ISA(row_to_planes)(cvk_transform transform, int points, int side, const vec *row,
                                    float **plane, int64_t plane_stride) {
@@ -100,13 +105,25 @@ CVK_INLINE void ISA(row_to_planes)(cvk_transform transform, int points, int side
   }
 }
 
+CVK_INLINE void ISA(column_from_pixels)(cvk_transform transform, int points, int side,
+                                        const float **pixels, int64_t channel, int j,
+                                        vec half[][CVK_MOST_POINTS]) {
+  vec in[CVK_MOST_POINTS], out[CVK_MOST_POINTS];
+  CVK_UNROLL
+  for (int i = 0; i < side; i++) in[i] = vec_load(pixels[i * side + j] + channel);
+  ISA(transform_axis)(transform, points, side, in, out);
+  CVK_UNROLL
+  for (int i = 0; i < points; i++) half[i][j] = out[i];
+}
+
 // Transforms each column of the patch, and then each row of the result. A tile of one dimension has
-// one row, and only the second step. Both are written out, so that the half-done tile stays in
+// one row, and only the second step. When both are written out, the half-done tile stays in
 // registers: stores to the stack would queue behind those to the planes, which wait for L2.
 CVK_INLINE void ISA(to_planes)(cvk_transform transform, int points, int taps,
                                const cvk_tile_transform *t) {
   CVK_ASSERT(t->channels <= CVK_MOST_TRANSFORM_CHANNELS || transform == CVK_TRANSFORM_W);
   const int side = patch_side(transform, points, taps), rows = t->size.dimensions == 2 ? side : 1;
+  const bool is_common = ISA(is_common)(transform, taps);
   const float *pixels[CVK_MOST_PLANES];
   cvk_locate_pixels(&t->patch, rows, side, t->in, t->in_pitch, pixels);
   const cvk_planes planes = t->planes;
@@ -121,45 +138,35 @@ CVK_INLINE void ISA(to_planes)(cvk_transform transform, int points, int taps,
         }
       c = 0;
     }
-    vec half[CVK_MOST_POINTS][CVK_MOST_POINTS], in[CVK_MOST_POINTS], out[CVK_MOST_POINTS];
+    vec half[CVK_MOST_POINTS][CVK_MOST_POINTS], in[CVK_MOST_POINTS];
     float *plane = place;
     if (rows == 1) {
       CVK_UNROLL
       for (int j = 0; j < side; j++) in[j] = vec_load(pixels[j] + c);
       ISA(row_to_planes)(transform, points, side, in, &plane, planes.plane_stride);
     } else {
-      CVK_UNROLL
-      for (int j = 0; j < side; j++) {
-        CVK_UNROLL
-        for (int i = 0; i < side; i++) in[i] = vec_load(pixels[i * side + j] + c);
-        ISA(transform_axis)(transform, points, side, in, out);
-        CVK_UNROLL
-        for (int i = 0; i < points; i++) half[i][j] = out[i];
-      }
-      CVK_UNROLL
-      for (int i = 0; i < points; i++)
-        ISA(row_to_planes)(transform, points, side, half[i], &plane, planes.plane_stride);
+      CVK_FOR_UNROLLED_IF(is_common, j, side,
+        ISA(column_from_pixels)(transform, points, side, pixels, c, j, half));
+      CVK_FOR_UNROLLED_IF(is_common, i, points,
+        ISA(row_to_planes)(transform, points, side, half[i], &plane, planes.plane_stride));
     }
     ISA(next_vector)(&planes, &place, &in_panel);
   }
 }
 
-CVK_INLINE void ISA(columns_from_planes)(cvk_transform transform, int points, int side,
-                                         const float *top, int64_t plane_stride,
-                                         vec half[][CVK_MOST_POINTS]) {
+CVK_INLINE void ISA(column_from_planes)(cvk_transform transform, int points, int side,
+                                        const float *top, int64_t plane_stride, int j,
+                                        vec half[][CVK_MOST_POINTS]) {
+  vec in[CVK_MOST_POINTS], out[CVK_MOST_POINTS];
+  const float *plane = top + j * plane_stride;
   CVK_UNROLL
-  for (int j = 0; j < points; j++, top += plane_stride) {
-    vec in[CVK_MOST_POINTS], out[CVK_MOST_POINTS];
-    const float *plane = top;
-    CVK_UNROLL
-    for (int i = 0; i < points; i++, plane += points * plane_stride) {
-      CVK_OPAQUE(plane);
-      in[i] = vec_load(plane);
-    }
-    ISA(transform_axis)(transform, points, side, in, out);
-    CVK_UNROLL
-    for (int i = 0; i < side; i++) half[i][j] = out[i];
+  for (int i = 0; i < points; i++, plane += points * plane_stride) {
+    CVK_OPAQUE(plane);
+    in[i] = vec_load(plane);
   }
+  ISA(transform_axis)(transform, points, side, in, out);
+  CVK_UNROLL
+  for (int i = 0; i < side; i++) half[i][j] = out[i];
 }
 
 // Transforms one row, and stores its first `columns` pixels from `channel` on.
@@ -191,22 +198,24 @@ CVK_INLINE void ISA(from_planes)(cvk_transform transform, int points, int taps,
     to[__builtin_ctzll(left) / columns].out[__builtin_ctzll(left) % columns] = t->planes.data;
   const cvk_planes planes = t->planes;
   float *place = planes.data;
-  // Each row that is written out has its own copy of the epilogue, which only these forms repay.
-  const bool is_common = transform == CVK_TRANSFORM_Y && taps == 3 && points > 4;
+  const bool is_common = ISA(is_common)(transform, taps);
+  // Each row that is written out has its own copy of the epilogue, which still fewer forms repay.
+  const bool unrolls_rows = is_common && transform == CVK_TRANSFORM_Y && points > 4;
   for (int64_t c = 0, in_panel = 0; c < t->channels; c += LANES) {
     vec half[CVK_MOST_POINTS][CVK_MOST_POINTS];
     if (t->size.dimensions == 1) {
       CVK_UNROLL
       for (int j = 0; j < points; j++) half[0][j] = vec_load(place + j * planes.plane_stride);
-      if (is_common) ISA(row_to_pixels)(transform, points, side, half[0], t, to, columns, c);
+      if (unrolls_rows) ISA(row_to_pixels)(transform, points, side, half[0], t, to, columns, c);
     } else {
-      ISA(columns_from_planes)(transform, points, side, place, planes.plane_stride, half);
+      CVK_FOR_UNROLLED_IF(is_common, j, points,
+        ISA(column_from_planes)(transform, points, side, place, planes.plane_stride, j, half));
       CVK_UNROLL
       for (int i = 0; i < side; i++)
-        if (is_common && i < rows)
+        if (unrolls_rows && i < rows)
           ISA(row_to_pixels)(transform, points, side, half[i], t, to + i, columns, c);
     }
-    for (int i = 0; i < rows && !is_common; i++)
+    for (int i = 0; i < rows && !unrolls_rows; i++)
       ISA(row_to_pixels)(transform, points, side, half[i], t, to + i, columns, c);
     ISA(next_vector)(&planes, &place, &in_panel);
   }

@@ -10,7 +10,7 @@ typedef struct {
 
 #define EACH(i, count) \
   CVK_UNROLL           \
-  for (int i = 0; i < (count); i++)
+  for (int i = 0; i < (count); i++)  // NOLINT(bugprone-macro-parentheses): it declares i
 
 // Input [i, j] is loaded once, and meets tap [r, t] of output [i - r, j - t] / stride, if there is
 // one. The forward pass adds to the `pixels`, and the weight gradient to the weights. A row of
@@ -182,7 +182,8 @@ CVK_INLINE void ISA(slide_tiles)(slide_form form, const cvk_slide *s) {
       else
         ISA(load_dy)(form, s, to, pixel, c, lanes, &pixels);
       for (int64_t rotation = 0; rotation < s->rotations; rotation++, w += s->taps * LANES) {
-        if (s->fetches_weights && tile == 0) cvk_prefetch_floats(w, WEIGHTS_AHEAD, s->taps * LANES);
+        if (s->fetches_weights && tile == 0)
+          fetch_onward(&(cvk_stream){cvk_address_of(w, WEIGHTS_AHEAD), s->taps * (int)sizeof(vec)});
         if (s->rotations > 1) EACH(i, form.rows) EACH(j, CVK_TILE_SIDE) {
             pixels.at[i][j] = vec_shuffle(pixels.at[i][j], s->next_in_group);
           }

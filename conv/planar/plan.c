@@ -58,12 +58,12 @@ static cvk_planar_blocking choose_band(const cvk_shape *s, const cvk_target *tar
     const int64_t bytes = maps_bytes(s, &b), pixels = b.rows * b.columns;
     const int64_t bands = cvk_planar_band_count(s, &b) * cvk_ceil_div(s->groups, groups);
     const bool must = bytes > target->l2 / 3 || pixels > longest || bands < target->threads;
-    if (!must && (bytes <= target->l1 * 2 / 3 || pixels < 4 * TILE_COLUMNS)) return b;
-    const bool is_tall = b.rows > 1 && b.rows >= 2 * BORDERS * border_rows;
+    if (!must && (bytes <= target->l1 * 2 / 3 || pixels / TILE_COLUMNS < 4)) return b;
+    const bool is_tall = b.rows > 1 && b.rows >= border_rows * 2 * BORDERS;
     const bool is_wide = b.columns >= 2 * cvk_max(TILE_COLUMNS, BORDERS * cvk_strand_halo(width));
     if (is_tall || (must && !is_wide && b.rows > 1))
       b = lay_out_band(s, b.groups, cvk_ceil_div(b.rows, 2), b.columns);
-    else if (b.columns > TILE_COLUMNS && (must || (is_wide && b.columns > 8 * TILE_COLUMNS)))
+    else if (b.columns > TILE_COLUMNS && (must || (is_wide && b.columns > (int64_t)8 * TILE_COLUMNS)))
       b = lay_out_band(s, b.groups, b.rows, cvk_round_up(b.columns / 2, CVK_LINE_FLOATS));
     else if (bytes > MOST_BAND_FLOATS * CVK_FLOAT_BYTES && b.groups > 1)
       b = lay_out_band(s, b.groups / 2, b.rows, b.columns);
@@ -93,7 +93,7 @@ static cvk_planar_blocking plan_planar(const cvk_shape *s, const cvk_target *tar
   const int64_t x_channels = b.groups * s->in_channels, y_channels = b.groups * s->out_channels;
   const double blocks = (double)cvk_ceil_div(s->groups, b.groups);
   const double bands = blocks * (double)cvk_planar_band_count(s, &b);
-  const double y_rows = blocks * (double)(cvk_out_pixels(s) / width->output * across);
+  const double y_rows = blocks * (double)(cvk_out_pixels(s) * across) / (double)width->output;
   const double x_rows = bands * (double)(s->axes[CVK_DEPTH].kernel * b.x_rows * b.strands);
   const double y_vectors = (double)cvk_ceil_div(width->output, lanes) / (double)across;  // in a row
   const double x_vectors = y_vectors + (double)cvk_strand_halo(width) / (double)lanes;

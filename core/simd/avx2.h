@@ -2,7 +2,7 @@
 #pragma once
 
 typedef __m256 vec;
-enum { ISA(LANE_COUNT) = 8, REGISTERS = 16 };
+enum { ISA(LANE_COUNT) = 8, REGISTERS = 16, IS_PORTABLE = 0 };
 
 CVK_INLINE vec vec_all(float x) { return _mm256_set1_ps(x); }
 CVK_INLINE vec vec_load(const float *p) { return _mm256_loadu_ps(p); }

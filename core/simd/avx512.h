@@ -6,7 +6,7 @@
 #endif
 
 typedef __m512 vec;
-enum { ISA(LANE_COUNT) = 16, REGISTERS = 32 };
+enum { ISA(LANE_COUNT) = 16, REGISTERS = 32, IS_PORTABLE = 0 };
 
 CVK_INLINE vec vec_all(float x) { return _mm512_set1_ps(x); }
 CVK_INLINE vec vec_load(const float *p) { return _mm512_loadu_ps(p); }

@@ -2,7 +2,7 @@
 #pragma once
 
 typedef float32x4_t vec;
-enum { ISA(LANE_COUNT) = 4, REGISTERS = 32 };
+enum { ISA(LANE_COUNT) = 4, REGISTERS = 32, IS_PORTABLE = 0 };
 
 CVK_INLINE vec vec_all(float x) { return vdupq_n_f32(x); }
 CVK_INLINE vec vec_load(const float *p) { return vld1q_f32(p); }

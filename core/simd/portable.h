@@ -4,7 +4,7 @@
 
 typedef float vec __attribute__((vector_size(16)));
 typedef int32_t lane_bits __attribute__((vector_size(16)));
-enum { ISA(LANE_COUNT) = 4, REGISTERS = 16 };
+enum { ISA(LANE_COUNT) = 4, REGISTERS = 16, IS_PORTABLE = 1 };
 
 CVK_INLINE vec vec_all(float x) { return (vec){x, x, x, x}; }
 CVK_INLINE vec vec_add(vec a, vec b) { return a + b; }

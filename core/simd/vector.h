@@ -45,6 +45,7 @@ CVK_UNALIGN(vmovdqa64, vmovdqu64);
 #define vec             ISA(vec)
 #define LANES           ((int64_t)ISA(LANE_COUNT))  // floats in a vec
 #define REGISTERS       ISA(REGISTERS)        // vecs that the CPU holds
+#define IS_PORTABLE     ISA(IS_PORTABLE)      // a fallback, where code size matters more than speed
 #define vec_all         ISA(vec_all)          // (x): x in every lane
 #define vec_load        ISA(vec_load)         // (p)
 #define vec_store       ISA(vec_store)        // (p, v)

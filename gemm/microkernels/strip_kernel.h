@@ -36,7 +36,7 @@ CVK_INLINE void ISA(multiply_strip)(const cvk_strip *strip, int vectors) {
     }
     CVK_UNROLL
     for (int r = 0; r < rows; r++)
-      cvk_prefetch_floats(to.out[r], (ir + 2 * rows) * c_pitch + s.column, vectors * LANES);
+      cvk_prefetch_floats(to.out[r], (ir + rows + rows) * c_pitch + s.column, vectors * LANES);
     ISA(store_tile_below)
     (sums, rows, vectors, rows, s.columns - (vectors - 1) * LANES, &s.c->epilogue, &to, s.column,
      ir * c_pitch, ir * addend_pitch);

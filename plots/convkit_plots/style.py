@@ -63,6 +63,7 @@ _SPARES = (
     Look("#66BB22", "d"),
     Look("#AA4499", "H"),
     Look("#44AA99", "8"),
+    Look("#667799", "*"),
 )
 _guests: dict[str, Look] = {}
 

@@ -66,7 +66,8 @@ def draw(study: Study, points: list[Point]) -> sheet.Sheet:
     page = sheet.Sheet(study, sheet.WIDE)
     strategies = style.in_order(point.strategy for point in points)
     page.open(
-        f"{share} of {len(points):,} layers run at {LEVEL} of oneDNN's speed or more, and the geometric mean is {mean:.2f}",
+        f"{share} of {len(points):,} layers run at {LEVEL} of oneDNN's speed or more, "
+        f"and the geometric mean is {mean:.2f}",
         "each dot is a layer, under the strategy that convkit chose",
         [sheet.Key(name, sheet.dot(name)) for name in strategies],
     )
@@ -87,9 +88,8 @@ def draw(study: Study, points: list[Point]) -> sheet.Sheet:
         for name in strategies:
             speedups = [point.speedup for point in row if point.strategy == name]
             places = [y + jitter.uniform(-0.36, 0.36) for _ in speedups]
-            axes.plot(
-                speedups, places, **sheet.dot(name) | {"markersize": 3.6, "markeredgewidth": 0.2}
-            )
+            (dots,) = axes.plot(speedups, places, **sheet.dot(name))
+            dots.set(markersize=3.6, markeredgewidth=0.2)
     low, high = scales.padded([point.speedup for point in points], 1.1)
     axes.set(xscale="log", xlim=(low, high), ylim=(len(rows) - 0.5, -0.5), yticks=[])
     axes.set_xlabel("oneDNN's time over convkit's (log scale)")
@@ -98,8 +98,9 @@ def draw(study: Study, points: list[Point]) -> sheet.Sheet:
     axes.axvline(LEVEL, color=style.INK, linewidth=0.8)
     page.bottom += height + 0.45
     behind = [point for point in points if point.speedup < LEVEL]
+    blocked = sum(point.peer_is_blocked for point in behind)
     return page.close(
-        f"The line is at {LEVEL}. On {sum(point.peer_is_blocked for point in behind)} of the {len(behind)} layers to its left,",
+        f"The line is at {LEVEL}. On {blocked} of the {len(behind)} layers to its left,",
         "oneDNN keeps its tensors in a layout of blocked channels, and pays for no conversion.",
     )
 

@@ -131,7 +131,7 @@ def sound_layers() -> Iterator[tuple[str, list[Layer]]]:
         [line((80, 512), 100, 5), *(line((64, 64), 100, 3, 1, d) for d in (2, 3, 4))],
     )
     widths = (2, 64, 128, 256, 512, 1024)
-    yield "demucs", [line(widths[i : i + 2], 44100 // 4**i, 8, 4) for i in range(5)]
+    yield "demucs", [line((widths[i], widths[i + 1]), 44100 // 4**i, 8, 4) for i in range(5)]
 
 
 def main() -> None:

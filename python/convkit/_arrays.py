@@ -1,6 +1,7 @@
 """Checking NumPy arrays before their addresses go to C."""
 
 from ctypes import addressof, c_char
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,6 +51,7 @@ def address(array: Array | None) -> int | None:
     if array is None:
         return None
     try:
-        return addressof(c_char.from_buffer(array))  # in a quarter of the time of .ctypes
+        # In a quarter of the time of .ctypes. NumPy declares its buffer only from Python 3.12.
+        return addressof(c_char.from_buffer(cast(bytearray, array)))
     except (TypeError, ValueError):  # it is read-only, empty or strided
         return array.ctypes.data

@@ -9,7 +9,7 @@
 #include "core/clock.h"
 #include "tests/support/harness.h"
 
-enum { MOST_CHOICES = 32, MOST_BUFFERS = 8, MOST_FLOATS = 1 << 16, VALUE_COUNT = 1 << 12 };
+enum { MOST_CHOICES = 48, MOST_BUFFERS = 8, MOST_FLOATS = 1 << 16, VALUE_COUNT = 1 << 12 };
 
 typedef enum { PLAIN, KERNEL_AT_END, KERNEL_AT_START } run_kind;
 

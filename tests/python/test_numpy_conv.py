@@ -59,7 +59,8 @@ def test_every_pass_follows_the_definition(layer, isa):
 
 @pytest.mark.parametrize("strategy", convkit.strategies())
 def test_every_strategy_can_be_named(strategy):
-    others = {"depthwise": LAYERS["depthwise"], "winograd-fn": Layer((1, 9, 9, 4), (4, 5, 5, 4))}
+    narrow = Layer((1, 9, 9, 4), (4, 5, 5, 4))
+    others = {"depthwise": LAYERS["depthwise"], "planar": narrow, "winograd-fn": narrow}
     check_every_pass(others.get(strategy, PLAIN), 1e-4, strategy=strategy)
 
 

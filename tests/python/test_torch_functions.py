@@ -232,7 +232,7 @@ def test_a_transposed_module_takes_an_output_size():
 
 @pytest.mark.parametrize("which", ["forward", "backward-data", "backward_weights"])
 def test_a_strategy_applies_to_its_pass_alone(which):
-    layer = copy.deepcopy(ours.Conv2d(4, 4, 5, strategy={which: "depthwise"}))
+    layer = copy.deepcopy(ours.Conv2d(4, 3, 5, strategy={which: "depthwise"}))
     x = torch.randn(1, 4, 8, 8, requires_grad=True)
     refused = pytest.raises(convkit.UnsupportedError, match="depthwise")
     if which == "forward":

@@ -54,7 +54,8 @@ static void visit_passes(job *j, const char *strategy, void (*visit)(job *)) {
 static void visit_product(job *j, void (*visit)(job *)) {
   set_context("  cvk_sgemm, with a limit of %g\n", j->options.error_limit);
   const int64_t m = small_run() ? 30 : 150;
-  const product_shape shape = {.m = m, .n = 170, .k = 330, .alpha = 1, .beta = 1};
+  const int64_t k = CVK_LONGEST_CHAIN + 18;  // too deep to be small, so B is packed
+  const product_shape shape = {.m = m, .n = 170, .k = k, .alpha = 1, .beta = 1};
   j->gemm = product_create(&shape, &j->random);
   product_solve(&j->gemm, &j->random);
   visit(j);

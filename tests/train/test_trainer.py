@@ -164,9 +164,9 @@ def test_a_terminal_gets_a_status_line(data):
 def test_a_forced_strategy_serves_what_it_can_and_the_rest_is_explained(data):
     expected = losses(train(data, *SHORT))
     for name in strategy_names():
-        if name == "winograd-fn":
+        if name in ("planar", "winograd-fn"):
             message = refusal("--data", data, "--strategy", name)
-            assert "winograd-fn can serve no pass of this network: " in message
+            assert f"{name} can serve no pass of this network: " in message
             continue
         output = train(data, *SHORT, "--strategy", name)
         assert losses(output) == pytest.approx(expected, abs=0.02)
