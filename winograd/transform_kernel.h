@@ -146,9 +146,10 @@ CVK_INLINE void ISA(to_planes)(cvk_transform transform, int points, int taps,
       ISA(row_to_planes)(transform, points, side, in, &plane, planes.plane_stride);
     } else {
       CVK_FOR_UNROLLED_IF(is_common, j, side,
-        ISA(column_from_pixels)(transform, points, side, pixels, c, j, half));
-      CVK_FOR_UNROLLED_IF(is_common, i, points,
-        ISA(row_to_planes)(transform, points, side, half[i], &plane, planes.plane_stride));
+                          ISA(column_from_pixels)(transform, points, side, pixels, c, j, half));
+      CVK_FOR_UNROLLED_IF(
+          is_common, i, points,
+          ISA(row_to_planes)(transform, points, side, half[i], &plane, planes.plane_stride));
     }
     ISA(next_vector)(&planes, &place, &in_panel);
   }
@@ -208,8 +209,9 @@ CVK_INLINE void ISA(from_planes)(cvk_transform transform, int points, int taps,
       for (int j = 0; j < points; j++) half[0][j] = vec_load(place + j * planes.plane_stride);
       if (unrolls_rows) ISA(row_to_pixels)(transform, points, side, half[0], t, to, columns, c);
     } else {
-      CVK_FOR_UNROLLED_IF(is_common, j, points,
-        ISA(column_from_planes)(transform, points, side, place, planes.plane_stride, j, half));
+      CVK_FOR_UNROLLED_IF(
+          is_common, j, points,
+          ISA(column_from_planes)(transform, points, side, place, planes.plane_stride, j, half));
       CVK_UNROLL
       for (int i = 0; i < side; i++)
         if (unrolls_rows && i < rows)

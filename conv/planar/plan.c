@@ -63,7 +63,8 @@ static cvk_planar_blocking choose_band(const cvk_shape *s, const cvk_target *tar
     const bool is_wide = b.columns >= 2 * cvk_max(TILE_COLUMNS, BORDERS * cvk_strand_halo(width));
     if (is_tall || (must && !is_wide && b.rows > 1))
       b = lay_out_band(s, b.groups, cvk_ceil_div(b.rows, 2), b.columns);
-    else if (b.columns > TILE_COLUMNS && (must || (is_wide && b.columns > (int64_t)8 * TILE_COLUMNS)))
+    else if (b.columns > TILE_COLUMNS &&
+             (must || (is_wide && b.columns > (int64_t)8 * TILE_COLUMNS)))
       b = lay_out_band(s, b.groups, b.rows, cvk_round_up(b.columns / 2, CVK_LINE_FLOATS));
     else if (bytes > MOST_BAND_FLOATS * CVK_FLOAT_BYTES && b.groups > 1)
       b = lay_out_band(s, b.groups / 2, b.rows, b.columns);

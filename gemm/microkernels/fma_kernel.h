@@ -82,7 +82,8 @@ CVK_INLINE void ISA(multiply_tile)(const cvk_microtile *t, int rows, int vectors
 CVK_INLINE void ISA(fma_tile)(const cvk_microtile *t, int rows, int vectors) {
   CVK_ASSERT(rows <= ISA(fma_tiles).mr[vectors]);
   if (rows > ISA(fma_tiles).mr[vectors]) __builtin_unreachable();
-  if (!IS_PORTABLE && rows + 1 >= ISA(fma_tiles).mr[vectors] && t->a_step == 1 && t->b_step == vectors * LANES &&
+  if (!IS_PORTABLE && rows + 1 >= ISA(fma_tiles).mr[vectors] && t->a_step == 1 &&
+      t->b_step == vectors * LANES &&
       t->prefetch->cursor.step_bytes <= ISA(lines_ahead)(vectors, true) * CVK_LINE_BYTES)
     ISA(multiply_tile)(t, rows, vectors, true);
   else
