@@ -28,11 +28,11 @@ static const cvk_rates narrow_core = {
 
 // Cores that multiply 32: those with two units of 512 bits. Fitted on Zen 5.
 static const cvk_rates wide_core = {
-    .l3_bytes = 8.2,
-    .memory_bytes = 7.3,
+    .l3_bytes = 7,
+    .memory_bytes = 6.6,
     .ahead_bytes = 20,
     .loads = 2,
-    .tiles = 1,
+    .tiles = 1.25,
     .packing = 0.85,
     .gathering = 1,
     .taps = 1,
