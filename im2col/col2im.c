@@ -166,8 +166,8 @@ static void plan_col2im(const cvk_request *request, cvk_schedule *schedule) {
   const int64_t rows = cvk_ceil_div(s->out_image, b.slabs);
   const double products = (double)k * cvk_step_cycles(kernel, rows, n) +
                           cvk_store_cycles(kernel, rows, n) +
-                          cvk_pack_rows_cycles(kernel, (double)(rows * cvk_ceil_div(n, b.nc)), k,
-                                               cvk_ceil_div(k, b.weights.kc));
+                          cvk_pack_rows_cycles(kernel, (double)rows * (double)cvk_ceil_div(n, b.nc),
+                                               k, cvk_ceil_div(k, b.weights.kc));
   const double rolling_up = 2 * cvk_unroll_cycles(s, target);  // it reads dx as well as writing it
   cvk_estimate *cost = &schedule->cost;
   cost->flops = overlap * 2 * cvk_out_floats(s) * (double)cvk_round_up(n, kernel->lanes);
