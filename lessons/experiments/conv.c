@@ -120,8 +120,10 @@ static bool map_cell(lab *l, int channels, int size) {
       {.who = library_conv("im2col")},      {.who = library_conv("blocked")},
       {.who = library_conv("winograd-f2")}, {.who = library_conv("winograd-f4")},
       {.who = library_conv("winograd-f6")}, {.who = contestant_named(PASS_FORWARD, "onednn")},
+      {.who = library_conv("planar")},
   };
-  return try_layer(l, (trial){"map", .rounds = 9}, channels, size, entries, COUNT_OF(entries));
+  const size_t count = COUNT_OF(entries) - (channels >= 16);  // planar takes only fewer
+  return try_layer(l, (trial){"map", .rounds = 9}, channels, size, entries, count);
 }
 
 bool conv_lesson(lab *l) {
