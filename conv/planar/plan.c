@@ -94,7 +94,7 @@ static cvk_planar_blocking plan_planar(const cvk_shape *s, const cvk_target *tar
   const int64_t x_channels = b.groups * s->in_channels, y_channels = b.groups * s->out_channels;
   const double blocks = (double)cvk_ceil_div(s->groups, b.groups);
   const double bands = blocks * (double)cvk_planar_band_count(s, &b);
-  const double y_rows = blocks * (double)across * (double)(cvk_out_pixels(s) / width->output);
+  const double y_rows = blocks * (double)across * (double)cvk_out_pixels(s) / (double)width->output;
   const double x_rows = bands * (double)(s->axes[CVK_DEPTH].kernel * b.x_rows * b.strands);
   const double y_vectors = (double)cvk_ceil_div(width->output, lanes) / (double)across;  // in a row
   const double x_vectors = y_vectors + (double)cvk_strand_halo(width) / (double)lanes;
