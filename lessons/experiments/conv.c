@@ -122,8 +122,7 @@ static bool map_cell(lab *l, int channels, int size) {
       {.who = library_conv("winograd-f6")}, {.who = contestant_named(PASS_FORWARD, "onednn")},
       {.who = library_conv("planar")},
   };
-  const size_t count = COUNT_OF(entries) - (channels >= 16);  // planar takes only fewer
-  return try_layer(l, (trial){"map", .rounds = 9}, channels, size, entries, count);
+  return try_layer(l, (trial){"map", .rounds = 9}, channels, size, entries, COUNT_OF(entries));
 }
 
 bool conv_lesson(lab *l) {
