@@ -56,7 +56,7 @@ shared_convkit = shared_library(
   version: meson.project_version(),
   install: true,
 )
-install_headers('include/convkit.h')
+install_headers('include/convkit.h', 'include/convkit_net.h')
 
 convkit_dep = declare_dependency(
   link_with: shared_convkit,

@@ -62,6 +62,21 @@ typedef enum cvk_pass {
   CVK_BACKWARD_WEIGHTS = 2  // dw and dbias from x and dy
 } cvk_pass;
 
+// Functions of one number, with s(x) = 1 / (1 + exp(-x)). Each is within 1e-6 of its definition,
+// absolute or relative. NaN stays NaN, and an infinity gives the function's limit.
+typedef enum cvk_activation {
+  CVK_NO_ACTIVATION = 0,
+  CVK_SILU = 1,          // x s(x)
+  CVK_GELU = 2,          // x (1 + erf(x / sqrt(2))) / 2
+  CVK_GELU_TANH = 3,     // x (1 + tanh(sqrt(2 / pi) (x + 0.044715 x^3))) / 2
+  CVK_HARD_SWISH = 4,    // x times the next
+  CVK_HARD_SIGMOID = 5,  // x / 6 + 1 / 2, clamped to lie from 0 to 1
+  CVK_SIGMOID = 6,       // s(x)
+  CVK_TANH = 7,
+  CVK_LEAKY_RELU = 8,  // x, or negative_slope times x where that is negative
+  CVK_PRELU = 9        // the same, with a slope for each channel
+} cvk_activation;
+
 // One convolution layer. Start from CVK_CONV_DESC_INIT, which holds the defaults in brackets.
 // In the arrays the first `rank` entries count, outermost first: depth, height, width.
 typedef struct cvk_conv_desc {
@@ -97,12 +112,20 @@ typedef struct cvk_conv_desc {
   int64_t x_pixel_stride;
   int64_t y_pixel_stride;
   int64_t residual_pixel_stride;
+
+  // A cvk_activation, which follows the clamp. CVK_PRELU needs cvk_plan_set_slopes. [0]
+  int64_t activation;
+  double negative_slope;  // of CVK_LEAKY_RELU [0]
+
+  // Non-zero adds the residual last: y = activation(clamp(convolution + bias)) + residual. It may
+  // then not be y itself. [0]
+  int64_t residual_last;
 } cvk_conv_desc;
 
 // clang-format off
 #define CVK_CONV_DESC_INIT                                                              \
   {sizeof(cvk_conv_desc), 2, 1, 0, 0, 1, {0, 0, 0}, {0, 0, 0}, {1, 1, 1}, {1, 1, 1},    \
-   {0, 0, 0}, {0, 0, 0}, 0, {0, 0, 0}, -HUGE_VAL, HUGE_VAL, 0, 0, 0}
+   {0, 0, 0}, {0, 0, 0}, 0, {0, 0, 0}, -HUGE_VAL, HUGE_VAL, 0, 0, 0, 0, 0, 0}
 // clang-format on
 
 // Choices that were found by measurement, for some layers on one CPU.
@@ -237,16 +260,20 @@ CVK_API size_t cvk_plan_workspace_size(const cvk_plan *plan);
 // be using any of those. CVK_INVALID for a backward-weights plan; CVK_NO_MEMORY.
 CVK_API cvk_status cvk_plan_set_weights(cvk_plan *plan, const void *w, const void *bias);
 
+// Gives a forward plan with CVK_PRELU its out_channels slopes, of which it keeps a copy. As with the
+// weights, plans that share them all get them. CVK_INVALID for any other plan; CVK_NO_MEMORY.
+CVK_API cvk_status cvk_plan_set_slopes(cvk_plan *plan, const void *slopes);
+
 // ---- Running a plan ----
 //
 // Each returns CVK_INVALID if the plan is for another pass or has no weights yet. `workspace` may
 // be NULL; the call then allocates its own, and may return CVK_NO_MEMORY.
 
-// y = clamp(conv(x) + bias). Every output is overwritten; x and y may not overlap.
+// y = activation(clamp(conv(x) + bias)). Every output is overwritten; x and y may not overlap.
 CVK_API cvk_status cvk_conv_forward(const cvk_plan *plan, const void *x, void *y, void *workspace);
 
-// y = clamp(conv(x) + bias + residual). The residual has y's shape, and may be y itself (with y's
-// pixel stride); nothing else may overlap.
+// y = activation(clamp(conv(x) + bias + residual)), unless residual_last is set. The residual has
+// y's shape, and may be y itself (with y's pixel stride); nothing else may overlap.
 CVK_API cvk_status cvk_conv_forward_residual(const cvk_plan *plan, const void *x,
                                              const void *residual, void *y, void *workspace);
 
@@ -346,5 +373,7 @@ CVK_API cvk_status cvk_sgemm_with(const cvk_options *options, bool trans_a, bool
 #ifdef __cplusplus
 }
 #endif
+
+#include "convkit_net.h"
 
 #endif  // CONVKIT_H

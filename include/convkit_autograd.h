@@ -34,12 +34,7 @@ typedef struct cvk_tensor cvk_tensor;
 typedef struct cvk_optimizer cvk_optimizer;
 typedef struct cvk_node cvk_node;
 
-// One number per axis: sizes, strides or an order of axes. Write one as CVK_DIMS(8, 28, 28, 3).
-enum { CVK_MAX_RANK = 8 };
-typedef struct cvk_dims {
-  int64_t rank;  // 0 for a scalar
-  int64_t at[CVK_MAX_RANK];
-} cvk_dims;
+// Sizes, strides and orders of axes are a cvk_dims. Write one as CVK_DIMS(8, 28, 28, 3).
 
 // ---- Contexts, errors and scopes ----------------------------------------------------------------
 
