@@ -5,6 +5,7 @@ import functools
 import itertools
 import numbers
 import operator
+import os
 import weakref
 from collections.abc import Callable
 from ctypes import c_bool, c_char_p, c_double, c_float, c_int, c_int64, c_size_t, c_void_p
@@ -14,6 +15,11 @@ from typing import Any, NoReturn
 FORWARD, BACKWARD_DATA, BACKWARD_WEIGHTS = range(3)
 PASSES = ("forward", "backward-data", "backward-weights")
 PLANAR_FIRST, PLANAR_SECOND, PLANAR_RESULT = 1, 2, 4
+# In the order of cvk_activation.
+ACTIVATIONS = (
+    None, "silu", "gelu", "gelu_tanh", "hard_swish", "hard_sigmoid", "sigmoid", "tanh",
+    "leaky_relu", "prelu",
+)  # fmt: skip
 
 
 class Error(RuntimeError):
@@ -49,6 +55,9 @@ class Desc(ctypes.Structure):
         ("x_pixel_stride", c_int64),
         ("y_pixel_stride", c_int64),
         ("residual_pixel_stride", c_int64),
+        ("activation", c_int64),
+        ("negative_slope", c_double),
+        ("residual_last", c_int64),
     )
 
 
@@ -71,6 +80,13 @@ class Options(ctypes.Structure):
     )
 
 
+def declare(library: ctypes.CDLL, signatures: dict[str, list[Any]]) -> None:
+    """A signature has the type of the result, and then those of the arguments."""
+    for name, (result, *arguments) in signatures.items():
+        function = getattr(library, "cvk_" + name)
+        function.restype, function.argtypes = result, arguments
+
+
 def _load() -> ctypes.CDLL:
     file = resources.files("convkit") / "libconvkit_python.so"
     if not file.is_file():
@@ -78,7 +94,7 @@ def _load() -> ctypes.CDLL:
     library = ctypes.CDLL(str(file))
     pointer, matrix = c_void_p, [c_void_p, c_int64]
     product = [c_bool, c_bool, c_int64, c_int64, c_int64, c_float]
-    signatures: dict[str, list[Any]] = {  # the result, then the arguments
+    signatures: dict[str, list[Any]] = {
         "last_error": [c_char_p],
         "version": [c_char_p],
         "strategy_name": [c_char_p, c_size_t],
@@ -102,9 +118,7 @@ def _load() -> ctypes.CDLL:
         "python_run_gradients": [c_int, pointer, c_int, pointer, c_int, *[pointer] * 6],
         "python_scratch_bytes": [c_size_t],
     }
-    for name, (result, *arguments) in signatures.items():
-        function = getattr(library, "cvk_" + name)
-        function.restype, function.argtypes = result, arguments
+    declare(library, signatures)
     return library
 
 
@@ -131,6 +145,13 @@ def int64(name: str, value: int) -> int:
     if not -(2**63) <= value < 2**63:
         raise InvalidError(f"{name} ({value}) is too large")
     return value
+
+
+def enumerator(what: str, name: str | None, names: tuple[str | None, ...]) -> int:
+    """The number of a name, among those of a C enum."""
+    if name not in names:
+        raise InvalidError(f"{what} ({name!r}) must be one of {tuple(filter(None, names))}")
+    return names.index(name)
 
 
 def checked_limit(error_limit: float | None) -> float:
@@ -182,6 +203,21 @@ def isas() -> tuple[str, ...]:
 def scratch_bytes() -> int:
     """The memory that is kept for the temporaries of later calls: at most 256 MiB in a process."""
     return int(library.cvk_python_scratch_bytes())
+
+
+class Tuning:
+    """Owns a cvk_tuning, read from a file that `convkit tune` wrote."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        if b"\0" in os.fsencode(path):
+            raise InvalidError(f"tuning ({path!r}) holds a null character")
+        loaded = c_void_p()
+        check(library.cvk_tuning_load(os.fsencode(path), None, ctypes.byref(loaded)))
+        self.address = loaded.value
+        weakref.finalize(self, library.cvk_tuning_destroy, self.address).atexit = False
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a tuning cannot be copied or pickled; read its file again")
 
 
 class Handle:

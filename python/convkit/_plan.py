@@ -16,7 +16,6 @@ from convkit._library import (
     BACKWARD_WEIGHTS,
     FORWARD,
     PASSES,
-    Desc,
     Handle,
     InvalidError,
     check,
@@ -131,7 +130,9 @@ class Plan:
             strategy, threads, isa, error_limit,
             training=bool(training), measure_seconds=measure_seconds,
         )  # fmt: skip
-        self._handle = _create(desc, self._pass, options, tuning)
+        loaded = None if tuning is None else _library.Tuning(tuning)
+        options.tuning = loaded and loaded.address
+        self._handle = Handle.create(desc, self._pass, options)
 
     @property
     def x_shape(self) -> Axes:
@@ -235,18 +236,3 @@ class Plan:
     def __repr__(self) -> str:
         shapes = f"x {self.x_shape}, w {self.w_shape}, y {self.y_shape}"
         return f"<convkit.Plan {PASSES[self._pass]} by {self._handle.choice}: {shapes}>"
-
-
-def _create(
-    desc: Desc, which_pass: int, options: _library.Options, tuning: str | os.PathLike[str] | None
-) -> Handle:
-    loaded = ctypes.c_void_p()
-    if tuning is not None:
-        if b"\0" in os.fsencode(tuning):
-            raise InvalidError(f"tuning ({tuning!r}) holds a null character")
-        check(library.cvk_tuning_load(os.fsencode(tuning), None, ctypes.byref(loaded)))
-    options.tuning = loaded
-    try:
-        return Handle.create(desc, which_pass, options)
-    finally:
-        library.cvk_tuning_destroy(loaded)

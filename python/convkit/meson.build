@@ -29,7 +29,9 @@ foreach name : [
   '_kept.py',
   '_layer.py',
   '_library.py',
+  '_net.py',
   '_plan.py',
+  '_workspaces.py',
   'torch',
 ]
   run_command('ln', '-sfn', meson.current_source_dir() / name, meson.current_build_dir() / name, check: false)
