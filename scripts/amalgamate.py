@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-HEADER = ROOT / "include/convkit.h"
+HEADERS = [ROOT / "include/convkit.h", ROOT / "include/convkit_net.h"]
 LICENCE = ROOT / "LICENSE"
 SOURCES = ROOT / "library_sources.txt"
 DIRECTIVE = re.compile(r'\s*#\s*(?P<name>\w+)\s*(?P<word>\w*)\s*(?:"(?P<path>[^"]*)")?')
@@ -52,9 +52,16 @@ def read(path: Path) -> str:
     return path.read_text(encoding="utf-8")
 
 
+def public_header() -> str:
+    """The text of the one convkit.h, with convkit_net.h where that is included."""
+    whole, net = map(read, HEADERS)
+    net = net.replace('#include "convkit.h"\n\n', "")
+    return whole.replace('#include "convkit_net.h"\n', net)
+
+
 def make_private(code: str) -> str:
     """Gives internal linkage to all but the functions of the public header."""
-    public = set(re.findall(r"^CVK_API [^(]*?(\w+)\(", read(HEADER), re.MULTILINE))
+    public = set(re.findall(r"^CVK_API [^(]*?(\w+)\(", public_header(), re.MULTILINE))
     code = DECLARING_MACRO.sub(r"\g<0>CVK_PRIVATE ", EXTERN.sub("CVK_PRIVATE ", code))
     return LINKABLE.sub(lambda m: m[0] if m["name"] in public else f"CVK_PRIVATE {m[0]}", code)
 
@@ -66,7 +73,8 @@ class Expander:
         self.files: set[Path] = set()  # all that were read
         self.template = ""  # the file that CVK_TEMPLATE names
         self.conditions: list[str] = []  # the #if branches that we are inside
-        self.pasted_under: dict[Path, list[str]] = {HEADER: []}  # the same, for guarded headers
+        # The same, for guarded headers.
+        self.pasted_under: dict[Path, list[str]] = {header: [] for header in HEADERS}
 
     def expand(self, path: Path) -> Iterator[str]:
         self.files.add(path)
@@ -119,7 +127,7 @@ def amalgamate() -> tuple[str, list[Path]]:
     sources = [ROOT / name for name in read(SOURCES).split()]
     code = "\n".join(line for source in sources for line in expander.expand(source))
     text = PREAMBLE.format(licence=licence) + make_private(code) + "\n"
-    return text, sorted({HEADER, LICENCE, SOURCES, *expander.files})
+    return text, sorted({*HEADERS, LICENCE, SOURCES, *expander.files})
 
 
 if __name__ == "__main__":

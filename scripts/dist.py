@@ -5,7 +5,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "plots"))
 
-from amalgamate import HEADER, amalgamate, read
+from amalgamate import amalgamate, public_header
 
 from convkit_plots import ownership, seal
 
@@ -13,7 +13,7 @@ FIRST_LINE = f"// Written by `./run dist`. {seal.blank('dist')}\n"
 
 
 def main(folder: str) -> int:
-    texts = {"convkit.c": amalgamate()[0], "convkit.h": read(HEADER)}
+    texts = {"convkit.c": amalgamate()[0], "convkit.h": public_header()}
     try:
         ownership.write(Path(folder), {name: (FIRST_LINE + texts[name]).encode() for name in texts})
     except ownership.Refused as error:

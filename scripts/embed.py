@@ -5,7 +5,7 @@ import re
 import sys
 from pathlib import Path
 
-from amalgamate import HEADER, LICENCE, ROOT, amalgamate, read
+from amalgamate import LICENCE, ROOT, amalgamate, public_header, read
 
 EXPORTED = {
     "example": ROOT / "cli/exported/example.c",
@@ -25,7 +25,7 @@ def make_rule(target: str, files: list[Path]) -> str:
 
 def main(output: str, depfile: str) -> None:
     source, files = amalgamate()
-    texts = {"source": source, "header": read(HEADER), "licence": read(LICENCE)}
+    texts = {"source": source, "header": public_header(), "licence": read(LICENCE)}
     texts |= {name: read(path) for name, path in EXPORTED.items()}
     strings = (c_string(f"shipped_{name}", text) for name, text in texts.items())
     files += [*EXPORTED.values(), Path(__file__).resolve().with_name("amalgamate.py")]

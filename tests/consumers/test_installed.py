@@ -133,6 +133,7 @@ def test_with_only_a_c_compiler_meson_installs_the_libraries(stranger, repositor
     installed = set(json.loads(stranger.run("meson introspect --installed build")).values())
     assert {
         "/p/include/convkit.h",
+        "/p/include/convkit_net.h",
         "/p/lib/libconvkit.a",
         "/p/lib/pkgconfig/convkit.pc",
     } < installed

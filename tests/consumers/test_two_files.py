@@ -116,7 +116,9 @@ def test_dist_writes_two_files_and_the_same_each_time(vendor, stranger):
     written = {path.name: path.read_text() for path in stranger.project.glob("third party/*/*")}
     seal, header = written.pop("convkit.h").split("\n", 1)
     assert seal.startswith("// Written by `./run dist`. convkit-seal-1:dist:")
-    assert header == (ROOT / "include/convkit.h").read_text()
+    parts = "".join((ROOT / "include" / h).read_text() for h in ("convkit.h", "convkit_net.h"))
+    includes = {'#include "convkit.h"', '#include "convkit_net.h"'}
+    assert set(header.splitlines()) == set(parts.splitlines()) - includes
     assert written == {"convkit.c": (vendor.project / "vendor/convkit.c").read_text()}
 
 

@@ -14,13 +14,14 @@ TIERS = [
     ["gemm"],
     ["im2col", "winograd"],
     ["conv"],
+    ["net"],
     ["autograd", "bench", "examples", "python"],
     ["lessons", "scripts"],
     ["cli"],
     ["tests"],
 ]
 TIER_OF = {folder: tier for tier, folders in enumerate(TIERS) for folder in folders}
-KERNEL_FOLDERS = {"gemm", "im2col", "winograd", "conv"}
+KERNEL_FOLDERS = {"gemm", "im2col", "winograd", "conv", "net"}
 PUBLIC_HEADER_ONLY = {"autograd", "examples"}
 SUFFIXES = {".c", ".h", ".cc", ".cpp", ".hpp"}
 

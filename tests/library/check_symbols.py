@@ -1,6 +1,6 @@
 """Checks what the built library exports, and what it needs from other libraries.
 
-usage: check_symbols.py READELF HEADER SHARED_LIBRARY STATIC_LIBRARY [EXCUSED_CALL...]
+usage: check_symbols.py READELF INCLUDE_FOLDER SHARED_LIBRARY STATIC_LIBRARY [EXCUSED_CALL...]
 """
 
 import re
@@ -30,8 +30,9 @@ def global_symbols(option, library):
     return defined, undefined
 
 
-def problems(header, shared, static, *excused):
-    declared = set(re.findall(r"^CVK_API [^(]*?(\w+)\(", Path(header).read_text(), re.MULTILINE))
+def problems(include, shared, static, *excused):
+    header = "".join(Path(include, name).read_text() for name in ("convkit.h", "convkit_net.h"))
+    declared = set(re.findall(r"^CVK_API [^(]*?(\w+)\(", header, re.MULTILINE))
     exported, imported = global_symbols("--dyn-syms", shared)
     imported -= set(excused)
     linkable, _ = global_symbols("--syms", static)

@@ -131,7 +131,7 @@ if readelf.found() and host_machine.system() == 'linux' and get_option('b_saniti
     args: [
       files('check_symbols.py'),
       readelf.full_path(),
-      meson.project_source_root() / 'include/convkit.h',
+      meson.project_source_root() / 'include',
       shared_convkit,
       static_convkit,
       get_option('assertions') ? ['__assert_fail'] : [],
