@@ -29,8 +29,8 @@ static cvk_status check_norm(const cvk_frozen_norm *norm, int64_t channels) {
 
 // An output channel's weights are a whole filter; in a transposed layer they are one channel of
 // every tap of its group's filters.
-static void scale_weights(const cvk_layer *layer, int64_t channel, double factor, const float *w,
-                          float *folded) {
+void cvk_scale_weights(const cvk_layer *layer, int64_t channel, double factor, const float *w,
+                       float *folded) {
   const cvk_shape *s = &layer->shape;
   const bool swap = layer->transposed;
   const int64_t first =
@@ -55,7 +55,7 @@ cvk_status cvk_fold_batch_norm(const cvk_conv_desc *desc, const cvk_frozen_norm 
 
   for (int64_t c = 0; c < channels; c++) {
     const double factor = norm_factor(&n, c);
-    scale_weights(&layer, c, factor, w, folded_w);
+    cvk_scale_weights(&layer, c, factor, w, folded_w);
     ((float *)folded_bias)[c] =
         (float)(factor * (float_or(bias, c, 0) - float_or(n.mean, c, 0)) + float_or(n.shift, c, 0));
   }

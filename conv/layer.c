@@ -60,7 +60,7 @@ static cvk_status check_scalars(cvk_conv_desc *d) {
   if (!(d->clamp_min <= d->clamp_max))
     return cvk_fail(CVK_INVALID, "clamp_min (%g) must not exceed clamp_max (%g), nor either be NaN",
                     d->clamp_min, d->clamp_max);
-  return CVK_OK;
+  return cvk_check_activation(d->activation, d->negative_slope);
 }
 
 // Checks axis `i` of the description, and finds y's extent along it.
@@ -179,8 +179,14 @@ cvk_status cvk_layer_from(const cvk_conv_desc *desc, cvk_layer *layer) {
     };
   }
   CVK_TRY(lay_out(&shape, &d));
-  *layer =
-      (cvk_layer){shape, swap, (float)d.clamp_min, (float)d.clamp_max, d.residual_pixel_stride};
+  *layer = (cvk_layer){shape,
+                       swap,
+                       (float)d.clamp_min,
+                       (float)d.clamp_max,
+                       d.residual_pixel_stride,
+                       (cvk_activation)d.activation,
+                       (float)d.negative_slope,
+                       d.residual_last != 0};
   return CVK_OK;
 }
 

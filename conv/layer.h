@@ -11,9 +11,16 @@ typedef struct {
   bool transposed;
   float clamp_min, clamp_max;
   int64_t residual_pitch;
+  cvk_activation activation;
+  float negative_slope;
+  bool residual_last;
 } cvk_layer;
 
 // Copies the caller's description, with the fields that it lacks.
 cvk_status cvk_read_desc(const cvk_conv_desc *theirs, cvk_conv_desc *ours);
 
 cvk_status cvk_layer_from(const cvk_conv_desc *desc, cvk_layer *layer);
+
+// conv/fold.c. Multiplies the weights of one of y's channels. `folded` may be `w`.
+void cvk_scale_weights(const cvk_layer *layer, int64_t channel, double factor, const float *w,
+                       float *folded);

@@ -1,5 +1,7 @@
 // Converting between NCHW and NHWC, and between OIHW and OHWI. Each image or filter is a matrix of
 // channels by pixels, and is transposed: in blocks that fit L2, and those in squares of vectors.
+#include "conv/layout.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -7,21 +9,18 @@
 #include "core/model.h"
 #include "core/threads.h"
 
-typedef struct {
-  const float *from;
-  float *to;
-  int64_t rows, columns;  // of `from`
-  int64_t from_pitch, to_pitch;
-} transposed_block;
-
-typedef void transposing_kernel(const transposed_block *block);
-
 #define CVK_TEMPLATE "conv/layout_kernel.h"
 #include "core/simd/each_isa.h"
 
+void cvk_transpose_block(cvk_isa isa, const cvk_transposed_block *block) {
+  static void (*const kernels[CVK_ISA_COUNT])(const cvk_transposed_block *) =
+      CVK_BY_ISA(transpose_block);
+  kernels[isa](block);
+}
+
 typedef struct {
-  transposing_kernel *kernel;
-  transposed_block matrix;  // the first
+  cvk_isa isa;
+  cvk_transposed_block matrix;  // the first
   int64_t block_rows, block_columns;
   int64_t blocks, tasks;  // of all the matrices
 } transposition;
@@ -29,7 +28,7 @@ typedef struct {
 static void transpose_blocks(const void *context, int64_t task, int worker) {
   (void)worker;
   const transposition *t = context;
-  const transposed_block *m = &t->matrix;
+  const cvk_transposed_block *m = &t->matrix;
   const int64_t down = cvk_ceil_div(m->rows, t->block_rows),
                 across = cvk_ceil_div(m->columns, t->block_columns);
   // The short side runs fastest, so a thread takes a band of pixels, as it does in a convolution.
@@ -40,21 +39,21 @@ static void transpose_blocks(const void *context, int64_t task, int worker) {
     const cvk_range rows = cvk_block(m->rows, t->block_rows, wide ? i % down : i / across % down);
     const cvk_range columns =
         cvk_block(m->columns, t->block_columns, wide ? i / down % across : i % across);
-    t->kernel(&(const transposed_block){
-        m->from + first + rows.begin * m->from_pitch + columns.begin,
-        m->to + first + columns.begin * m->to_pitch + rows.begin, cvk_length(rows),
-        cvk_length(columns), m->from_pitch, m->to_pitch});
+    cvk_transpose_block(
+        t->isa, &(const cvk_transposed_block){
+                    m->from + first + rows.begin * m->from_pitch + columns.begin,
+                    m->to + first + columns.begin * m->to_pitch + rows.begin, cvk_length(rows),
+                    cvk_length(columns), m->from_pitch, m->to_pitch});
   }
 }
 
-static void transpose_all(const cvk_target *target, int64_t count, transposed_block matrix) {
-  static transposing_kernel *const kernels[CVK_ISA_COUNT] = CVK_BY_ISA(transpose_block);
+static void transpose_all(const cvk_target *target, int64_t count, cvk_transposed_block matrix) {
   // A block is 64 by at least 256, so that its rows are long enough for the CPU to prefetch.
   enum { BLOCK_FLOATS = 64 * 256, SHORT_SIDE = 64 };
   const int64_t short_side = cvk_min(cvk_min(matrix.rows, matrix.columns), SHORT_SIDE);
   const int64_t long_side = cvk_round_up(BLOCK_FLOATS / short_side, SHORT_SIDE);
   const bool wide = matrix.columns > matrix.rows;
-  transposition t = {.kernel = kernels[target->isa],
+  transposition t = {.isa = target->isa,
                      .matrix = matrix,
                      .block_rows = wide ? short_side : long_side,
                      .block_columns = wide ? long_side : short_side};
@@ -97,7 +96,7 @@ static cvk_status convert_layout(const cvk_options *options, const named_size si
   else
     transpose_all(
         &target, sizes[0].value,
-        (transposed_block){from, to, rows, columns, .from_pitch = columns, .to_pitch = rows});
+        (cvk_transposed_block){from, to, rows, columns, .from_pitch = columns, .to_pitch = rows});
   return CVK_OK;
 }
 

@@ -2,7 +2,7 @@
 
 // Transposes `rows` by `columns` of a square. It moves `read` floats of each row in and `written`
 // floats of each row out, which may be more than belong there.
-CVK_INLINE void ISA(move_square)(const transposed_block *b, int64_t i, int64_t j, int64_t rows,
+CVK_INLINE void ISA(move_square)(const cvk_transposed_block *b, int64_t i, int64_t j, int64_t rows,
                                  int64_t columns, int64_t read, int64_t written) {
   vec square[LANES];
   const float *from = b->from + i * b->from_pitch + j;
@@ -25,8 +25,8 @@ CVK_INLINE void ISA(move_square)(const transposed_block *b, int64_t i, int64_t j
 // Partial vectors are slow, so whole ones are moved while they stay within the block. A last square
 // steps back, over its neighbour. Pixels of a few channels lie end to end, and what is written past
 // one, the next overwrites.
-static void ISA(transpose_block)(const transposed_block *block) {
-  const transposed_block b = *block;
+static void ISA(transpose_block)(const cvk_transposed_block *block) {
+  const cvk_transposed_block b = *block;
   CVK_ASSERT(b.to_pitch >= LANES || b.to_pitch == b.rows);
   CVK_ASSERT(b.columns <= b.from_pitch && b.rows <= b.to_pitch);
   for (int64_t j = 0; j < b.columns; j += LANES)

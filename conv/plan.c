@@ -107,6 +107,7 @@ void cvk_plan_destroy(cvk_plan *plan) {
   const cvk_host host = plan->target.host;
   if (plan->weights && --plan->weights->owners == 0) {
     cvk_free(&host, plan->weights->packed);
+    cvk_free(&host, plan->weights->slopes);
     cvk_free(&host, plan->weights);
   }
   cvk_free(&host, plan->subproblems);

@@ -20,6 +20,7 @@ typedef struct {
   _Atomic int64_t owners;
   char *packed;  // the weights of all subproblems, then room for the bias; NULL until they are set
   bool has_bias;
+  float *slopes;  // of a PReLU, or NULL
 } cvk_weights;
 
 struct cvk_plan {

@@ -218,22 +218,71 @@ cvk_status cvk_plan_set_weights(cvk_plan *plan, const void *w, const void *bias)
   return CVK_OK;
 }
 
+cvk_status cvk_plan_set_slopes(cvk_plan *plan, const void *slopes) {
+  if (!plan || !slopes) return cvk_fail(CVK_INVALID, "%s is NULL", plan ? "slopes" : "plan");
+  if (plan->pass != CVK_FORWARD || plan->layer.activation != CVK_PRELU)
+    return cvk_fail(CVK_INVALID, "only a forward plan whose activation is CVK_PRELU takes slopes");
+  const size_t bytes = (size_t)cvk_y_of(&plan->layer).channels * sizeof(float);
+  cvk_weights *weights = plan->weights;
+  if (!weights->slopes) weights->slopes = cvk_allocate(&plan->target.host, bytes);
+  if (!weights->slopes) return cvk_fail(CVK_NO_MEMORY, "no memory for %zu bytes of slopes", bytes);
+  memcpy(weights->slopes, slopes, bytes);
+  return CVK_OK;
+}
+
+static bool tasks_activate(const cvk_plan *plan) {
+  for (int64_t i = 0; i < plan->subproblem_count; i++)
+    if (!plan->subproblems[i].method->activates) return false;
+  return true;
+}
+
+enum { ACTIVATED_AT_ONCE = 1024 };  // pixels
+
+static void run_activation_task(const void *context, int64_t index, int worker) {
+  (void)worker;
+  const cvk_activator *a = context;
+  const cvk_activation_block *y = &a->whole;
+  const cvk_range pixels = cvk_block(y->rows, ACTIVATED_AT_ONCE, index);
+  cvk_activate_part(a, y->out + pixels.begin * y->out_pitch, cvk_length(pixels), y->out_pitch,
+                    y->columns);
+}
+
 static cvk_status run_forward(const cvk_plan *plan, const void *x, const void *residual, void *y,
                               void *workspace) {
   CVK_TRY(check_activations(plan, "x", x));
   CVK_TRY(check_activations(plan, "y", y));
   const cvk_layer *layer = &plan->layer;
+  const bool has_slopes = layer->activation == CVK_PRELU;
+  if (has_slopes && !plan->weights->slopes)
+    return cvk_fail(CVK_INVALID, "the plan has no slopes yet; call cvk_plan_set_slopes first");
+  const cvk_y_matrix all = cvk_y_of(layer);
+  const cvk_activator activator = {plan->target.isa,
+                                   {.function = layer->activation,
+                                    .negative_slope = layer->negative_slope,
+                                    .slopes = has_slopes ? plan->weights->slopes : NULL,
+                                    .rows = all.pixels,
+                                    .columns = all.channels,
+                                    .addend = layer->residual_last ? residual : NULL,
+                                    .addend_pitch = layer->residual_pitch,
+                                    .out = y,
+                                    .out_pitch = all.pitch}};
+  const bool activates = layer->activation != CVK_NO_ACTIVATION || activator.whole.addend;
   cvk_task task = {.source = x, .result = output_of_pass(plan, y)};
   task.result.epilogue = (cvk_epilogue){
       .bias = plan->weights->has_bias ? packed_bias(plan) : NULL,
-      .addend = residual,
+      .addend = layer->residual_last ? NULL : residual,
       .addend_pitch = layer->residual_pitch,
       .addend_scale = 1,
       .clamps = layer->clamp_min > -HUGE_VALF || layer->clamp_max < HUGE_VALF,
       .min = layer->clamp_min,
       .max = layer->clamp_max,
+      .activator = activates && tasks_activate(plan) ? &activator : NULL,
   };
-  return run_plan(plan, task, NULL, workspace);
+  CVK_TRY(run_plan(plan, task, NULL, workspace));
+  if (activates && !task.result.epilogue.activator)
+    cvk_parallel_for(&plan->target.host, plan->cost.threads,
+                     cvk_ceil_div(all.pixels, ACTIVATED_AT_ONCE), run_activation_task, &activator);
+  return CVK_OK;
 }
 
 cvk_status cvk_conv_forward(const cvk_plan *plan, const void *x, void *y, void *workspace) {
@@ -247,6 +296,9 @@ cvk_status cvk_conv_forward_residual(const cvk_plan *plan, const void *x, const 
   CVK_TRY(check_activations(plan, "residual", residual));
   const int64_t residual_pitch = plan->layer.residual_pitch;
   const int64_t y_pitch = cvk_y_of(&plan->layer).pitch;
+  if (residual && residual == y && plan->layer.residual_last)
+    return cvk_fail(CVK_INVALID,
+                    "under residual_last the residual may not be y, which holds the sums");
   if (residual && residual == y && residual_pitch != y_pitch)
     return cvk_fail(CVK_INVALID,
                     "the residual is y itself, so residual_pixel_stride (%" PRId64

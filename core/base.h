@@ -45,6 +45,16 @@
 // Likewise, it must leave `object` in memory, and not spread it over registers that it lacks.
 #define CVK_IN_MEMORY(object) __asm__ volatile("" : : "r"(&(object)) : "memory")
 
+// What lies between these runs once for a plan or a network, so it is compiled to be small.
+#ifdef __clang__
+#define CVK_BEGIN_PLANNING \
+  _Pragma("clang attribute push(__attribute__((minsize)), apply_to = function)")
+#define CVK_END_PLANNING _Pragma("clang attribute pop")
+#else
+#define CVK_BEGIN_PLANNING
+#define CVK_END_PLANNING
+#endif
+
 // The kind of format string to check for. To MinGW's gcc, printf means Microsoft's, without %zu.
 #ifdef __clang__
 #define CVK_PRINTF printf

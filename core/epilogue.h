@@ -4,10 +4,11 @@
 //
 // That is a convolution's bias, residual and ReLU, and GEMM's alpha and beta. With the output as
 // its own addend, it also adds up a long sum block by block. Row i is a pixel, and column j a
-// channel. core/simd/common.h has the vector code.
+// channel. core/simd/common.h has the vector code. An activation function may follow, once a few
+// tiles are stored (core/activation.h).
 #pragma once
 
-#include "core/base.h"
+#include "core/activation.h"
 
 // All zeros stores the sums as they are.
 typedef struct {
@@ -16,6 +17,7 @@ typedef struct {
   const float *bias;    // or NULL; may be read a vector past its end
   const float *addend;  // or NULL
   int64_t addend_pitch;
+  const cvk_activator *activator;  // or NULL
 } cvk_epilogue;
 
 // A matrix that sums are stored in. A pitch is the floats from one row to the next.
@@ -34,12 +36,12 @@ static inline cvk_output cvk_output_from(cvk_output out, int64_t row, int64_t co
 }
 
 // The output for one block of a long sum. The first block adds the bias and the addend, the
-// others add to what is there by then, and only the last clamps.
+// others add to what is there by then, and only the last clamps and activates.
 static inline cvk_output cvk_output_for_block(cvk_output out, bool first, bool last) {
   cvk_epilogue *e = &out.epilogue;
   if (!first)
     e->bias = NULL, e->addend = out.data, e->addend_pitch = out.pitch, e->addend_scale = 1;
-  e->clamps = e->clamps && last;
+  if (!last) e->clamps = false, e->activator = NULL;
   return out;
 }
 

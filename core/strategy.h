@@ -42,6 +42,8 @@ typedef struct {
   void (*plan)(const cvk_request *request, cvk_schedule *schedule);
   void (*pack)(const cvk_task *task);  // one of the pack_tasks; NULL for a weight gradient
   void (*run)(const cvk_task *task);   // one of the tasks
+  // Whether the tasks call the epilogue's activator. If not, that takes another pass over y.
+  bool activates;
 
   // These two may be NULL.
   void (*finish_packing)(const cvk_task *task);  // follows the last of the pack_tasks

@@ -23,15 +23,17 @@ CVK_INLINE void cvk_multiply_tile_row(const cvk_microkernel *kernel, cvk_microti
                                       const cvk_panels *b, int64_t nc) {
   if (kernel->format) {
     cvk_pack_and_multiply_row(kernel, tile, b, nc);
-    return;
+  } else {
+    tile->b_step = b->step;
+    for (int64_t j = 0, jr = 0; jr < nc; j++, jr += kernel->nr) {  // 1: B streams from L2
+      tile->b = (const char *)b->data + j * b->panel_bytes;
+      tile->column = jr, tile->columns = cvk_min(kernel->nr, nc - jr);
+      kernel->multiply(tile);  // C stays in registers
+      cvk_prefetch_onward(tile->prefetch);
+    }
   }
-  tile->b_step = b->step;
-  for (int64_t j = 0, jr = 0; jr < nc; j++, jr += kernel->nr) {  // 1: B streams from L2
-    tile->b = (const char *)b->data + j * b->panel_bytes;
-    tile->column = jr, tile->columns = cvk_min(kernel->nr, nc - jr);
-    kernel->multiply(tile);  // C stays in registers
-    cvk_prefetch_onward(tile->prefetch);
-  }
+  const cvk_activator *activator = tile->epilogue->activator;
+  if (activator) cvk_activate_rows(activator, tile->c.out, tile->rows, nc);
 }
 
 // Loop 2, which with loop 1 is the macrokernel. It leaves `prefetch` ready for another such block.

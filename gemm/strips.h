@@ -31,6 +31,9 @@ CVK_INLINE void cvk_multiply_strips(const cvk_microkernel *kernel, cvk_strip *st
     strip->column = jr, strip->columns = cvk_min(kernel->nr, nc - jr);
     kernel->multiply_strip(strip);
   }
+  const cvk_output *c = strip->c;
+  if (c->epilogue.activator)
+    cvk_activate_part(c->epilogue.activator, c->data, strip->tiles * kernel->mr, c->pitch, nc);
 }
 
 // Multiplies the upper rows of a block in strips, if those are quicker. Returns how many.

@@ -124,7 +124,8 @@ const cvk_strategy cvk_im2col = {
     .forward = &(const cvk_method){.plan = plan_im2col_forward,
                                    .pack = cvk_pack_weights,
                                    .packs_oihw = cvk_weights_may_be_oihw,
-                                   .run = im2col_forward},
+                                   .run = im2col_forward,
+                                   .activates = true},
     .backward_data = &cvk_col2im,
     .backward_weights =
         &(const cvk_method){.plan = plan_im2col_weights, .run = im2col_backward_weights},

@@ -2,11 +2,10 @@
 //
 //   cvk_net_create(NULL, &net);
 //   cvk_net_add(net, CVK_STEP(.kind = CVK_STEP_INPUT, .sizes = {4, {1, 3, 224, 224}}), &x);
-//   cvk_net_add(net, CVK_STEP(.kind = CVK_STEP_CONSTANT, .sizes = {4, {8, 3, 3, 3}}, .data = p), &w);
-//   cvk_net_add(net, CVK_STEP(.kind = CVK_STEP_CONV, .inputs = {x, w}), &y);
-//   cvk_net_add(net, CVK_STEP(.kind = CVK_STEP_OUTPUT, .inputs = {y}), NULL);
-//   cvk_net_finish(net, NULL);                  fold, fuse, place the values and pack, once
-//   cvk_net_run(net, inputs, outputs, NULL);    as often as needed
+//   cvk_net_add(net, CVK_STEP(.kind = CVK_STEP_CONSTANT, .sizes = {4, {8, 3, 3, 3}}, .data = p),
+//   &w); cvk_net_add(net, CVK_STEP(.kind = CVK_STEP_CONV, .inputs = {x, w}), &y); cvk_net_add(net,
+//   CVK_STEP(.kind = CVK_STEP_OUTPUT, .inputs = {y}), NULL); cvk_net_finish(net, NULL); fold, fuse,
+//   place the values and pack, once cvk_net_run(net, inputs, outputs, NULL);    as often as needed
 //   cvk_net_destroy(net);
 //
 // Layout. Steps speak of axes as ONNX and PyTorch do: images are [batch, channels, height, width],
@@ -124,6 +123,10 @@ typedef struct cvk_step {
 
   int64_t activation;  // a cvk_activation
   double negative_slope, min, max, epsilon, fill;
+
+  // For a convolution or a linear layer. Unless NULL or 0, they overrule the network's options.
+  const char *strategy;
+  double error_limit;
 } cvk_step;
 
 // clang-format off
@@ -172,8 +175,8 @@ CVK_API cvk_status cvk_net_run(const cvk_net *net, const float *const *inputs,
 
 // ---- What each step costs ----
 
-// A stage is one pass over memory: a step with all that is fused into it, or a copy. Steps that only
-// rename memory, as most slices do, have none. The strings live as long as the network.
+// A stage is one pass over memory: a step with all that is fused into it, or a copy. Steps that
+// only rename memory, as most slices do, have none. The strings live as long as the network.
 typedef struct cvk_stage {
   size_t struct_size;
   cvk_value step;      // the first that it does, or the one that needs the copy

@@ -119,6 +119,17 @@ static void multiply_planes(const tile_block *block, cvk_range columns) {
   }
 }
 
+static void activate_safe_outputs(const cvk_tile_transform *t) {
+  const int64_t columns = t->patch.columns.end, at_once = t->skipped ? 1 : columns;
+  for (int64_t i = 0; i < t->patch.rows.end; i++)
+    for (int64_t j = 0; j < columns; j += at_once)
+      if (!(t->skipped >> (i * columns + j) & 1))
+        cvk_activate_part(t->out.epilogue.activator,
+                          t->out.data + cvk_patch_pixel(&t->patch, i, j) * t->out.pitch, at_once,
+                          at_once > 1 ? (int64_t)t->patch.column_step * t->out.pitch : 0,
+                          t->channels);
+}
+
 // y = At M A, through the epilogue.
 static void transform_output(const tile_block *block, cvk_range columns) {
   const cvk_task *task = block->task;
@@ -139,6 +150,7 @@ static void transform_output(const tile_block *block, cvk_range columns) {
                             (uint64_t)(2 * t.out.pitch * tiling->outputs));  // two tiles on
     t.skipped = block->list.tiles[j].unsafe;
     transform(&t);
+    if (t.out.epilogue.activator) activate_safe_outputs(&t);
   }
 }
 

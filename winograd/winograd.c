@@ -53,7 +53,8 @@ static const cvk_method winograd_forward = {.plan = cvk_plan_winograd_forward,
                                             .pack = cvk_pack_winograd_weights,
                                             .finish_packing = cvk_finish_winograd_weights,
                                             .packs_oihw = cvk_winograd_packs_oihw,
-                                            .run = cvk_winograd_forward};
+                                            .run = cvk_winograd_forward,
+                                            .activates = true};
 static const cvk_method winograd_gradient = {.plan = cvk_plan_winograd_gradient,
                                              .run = cvk_winograd_gradient};
 

@@ -100,7 +100,8 @@ static void convolve_region(weight_block *block, const cvk_region *region) {
   cvk_microtile *tile = &block->tile;
   cvk_segment *segments = block->segments;
   const int64_t count = cvk_list_segments(s, &region->taps, block->depth, segments);
-  if (count == 0 && block->depth.begin > 0 && !block->y.epilogue.clamps) return;  // nothing to add
+  const bool is_last = block->y.epilogue.clamps || block->y.epilogue.activator;
+  if (count == 0 && block->depth.begin > 0 && !is_last) return;  // nothing to add
   tile->segments = segments, tile->segment_count = count;
   const float *x = block->task->source + block->share.groups.begin * s->in_channels;
   const int64_t in_pitch = count > 0 ? s->in_pitch : 0;  // a pixel that reads nothing has no corner
@@ -206,6 +207,7 @@ const cvk_strategy cvk_blocked = {
     .forward = &(const cvk_method){.plan = cvk_plan_blocked,
                                    .pack = cvk_pack_weights,
                                    .packs_oihw = cvk_weights_may_be_oihw,
-                                   .run = blocked_forward},
+                                   .run = blocked_forward,
+                                   .activates = true},
     .backward_weights = &cvk_blocked_weight_gradient,
 };

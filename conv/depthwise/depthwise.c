@@ -98,8 +98,8 @@ static bool depthwise_accepts(const cvk_shape *s, cvk_pass pass, const cvk_targe
 const cvk_strategy cvk_depthwise = {
     .name = "depthwise",
     .accepts = depthwise_accepts,
-    .forward =
-        &(const cvk_method){cvk_plan_depthwise_forward, pack_depthwise, .run = depthwise_forward},
+    .forward = &(const cvk_method){cvk_plan_depthwise_forward, pack_depthwise,
+                                   .run = depthwise_forward, .activates = true},
     .backward_weights =
         &(const cvk_method){cvk_plan_depthwise_gradient, .run = depthwise_backward_weights},
 };

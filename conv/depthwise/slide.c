@@ -62,6 +62,14 @@ CVK_INLINE input_lanes spread_inputs(const cvk_slide *s, int64_t output, int64_t
   return (input_lanes){(s->first_output + output) / s->multiplier, spread[lanes - 1] + 1, spread};
 }
 
+__attribute__((noinline)) static void activate_slid_tile(const cvk_slide *s, int rows,
+                                                         int64_t pixel) {
+  for (int i = 0; i < rows; i++, pixel += s->y_row_step)
+    if (s->columns[i] > 0)
+      cvk_activate_part(s->y.epilogue.activator, s->y.data + pixel * s->y.pitch, s->columns[i],
+                        s->y_column_step * s->y.pitch, s->channels);
+}
+
 #define CVK_TEMPLATE "conv/depthwise/slide_kernel.h"
 #include "core/simd/each_isa.h"
 

@@ -200,6 +200,8 @@ CVK_INLINE void ISA(slide_tiles)(slide_form form, const cvk_slide *s) {
       fetch_onward(&y_ahead);
       if (form.kind == SLIDE_FORWARD) ISA(store_y)(form, s, to, pixel, c, lanes, &pixels);
     }
+    if (form.kind == SLIDE_FORWARD && s->y.epilogue.activator)
+      activate_slid_tile(s, form.rows, pixel);
   }
 }
 

@@ -12,6 +12,8 @@ CVK_INLINE void vec_store_some(float *p, vec v, int64_t n) {
     vec_store_part(p, v, (int)n);
 }
 
+#include "core/simd/functions.h"
+
 // AVX-512 can broadcast as part of an FMA, which halves the instructions where `p` has one use.
 CVK_INLINE vec vec_accumulate_all(vec sum, const float *p, vec b) {
 #if HAS_BROADCASTING_FMA

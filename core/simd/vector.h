@@ -64,6 +64,13 @@ CVK_UNALIGN(vmovdqa64, vmovdqu64);
 #define vec_sum_four    ISA(vec_sum_four)     // (v[4], sums[4]): adds up the lanes of each
 #define vec_load_some   ISA(vec_load_some)    // as the _part ones, but n may reach LANES or more
 #define vec_store_some  ISA(vec_store_some)
+#define vec_lanes       ISA(vec_lanes)        // a vec as an array of floats, or of their bits
+#define vec_divide      ISA(vec_divide)
+#define vec_larger      ISA(vec_larger)       // NaN if either is
+#define vec_polynomial  ISA(vec_polynomial)   // (x, coefficients, count): the highest power's first
+// (t, &whole): 2^t is whole * (1 + the result). t is from -127, where whole is 0, to 128, infinity.
+#define vec_split_exp2  ISA(vec_split_exp2)
+#define CVK_LOG2_E      1.44269504F           // exp(x) is 2 to the power of this times x
 
 // Only where the set has 16-bit products.
 #define HAS_INT16             ISA(HAS_INT16)              // 1 there, for #if

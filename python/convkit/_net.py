@@ -49,6 +49,8 @@ _STEP_FIELDS: dict[str, Any] = {
     **dict.fromkeys(("pad_before", "pad_after"), c_int64 * MAX_RANK),
     **dict.fromkeys(("rounds_up", "counts_padding", "activation"), c_int64),
     **dict.fromkeys(("negative_slope", "min", "max", "epsilon", "fill"), c_double),
+    "strategy": c_char_p,
+    "error_limit": c_double,
 }
 
 
@@ -131,6 +133,8 @@ def _c_field(kind: str, name: str, value: Any) -> object:
     c_type = _STEP_FIELDS.get(name)
     if c_type is None:
         raise TypeError(f"a step has no field {name!r}")
+    if name == "strategy":
+        return value.encode() if value else None
     if name == "data":
         return address(value)
     if name == "mode":

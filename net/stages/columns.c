@@ -1,0 +1,196 @@
+// Stages that work down the columns of a matrix for each image: reductions over the pixels, and the
+// statistics of a group norm.
+//
+// Threads take bands of an image's rows. A band is summed in floats, a few rows at a time, and
+// those sums join its totals in double. Then the bands' totals are put together.
+#include "core/model.h"
+#include "core/threads.h"
+#include "net/stages/stages.h"
+
+// Of a channel: its sum or its largest, and the sum of its squared deviations from its mean.
+typedef struct {
+  double value, squares;
+} column_totals;
+
+typedef struct {
+  int64_t kind;  // a cvk_step_kind
+  int64_t images, rows, columns, bands, groups;
+  double epsilon;
+} column_work;
+
+enum { FEW_ROWS = 64, FEW_COLUMNS = 256 };
+
+// Rows that the kernel takes at once. For a norm its sums are of x - centre.
+typedef struct {
+  const float *x;
+  int64_t rows, columns, pitch;
+  float value[FEW_COLUMNS], centre[FEW_COLUMNS], squares[FEW_COLUMNS];
+} column_block;
+
+#define CVK_TEMPLATE "net/stages/columns_kernel.h"
+#include "core/simd/each_isa.h"
+
+static double larger_or_nan(double a, double b) { return a > b || isnan(a) ? a : b; }
+
+// Joins the totals of `count` more numbers to those of so many `before`. The squares grow by the
+// distance between the two means (Chan, Golub and LeVeque).
+static void join_totals(int64_t kind, column_totals *all, double before, column_totals more,
+                        double count) {
+  if (kind == CVK_STEP_GROUP_NORM && before > 0) {
+    const double distance = more.value * before - all->value * count;
+    more.squares += all->squares + distance * distance / (before * count * (before + count));
+  }
+  if (before > 0)
+    more.value =
+        kind == CVK_STEP_LARGEST ? larger_or_nan(all->value, more.value) : all->value + more.value;
+  *all = more;
+}
+
+static void sum_bands(const cvk_stage_call *call, cvk_range bands) {
+  static void (*const kernels[CVK_ISA_COUNT])(int64_t, column_block *) = CVK_BY_ISA(take_columns);
+  const column_work *w = call->stage->settings;
+  column_block b;
+  b.pitch = call->stage->in[0].strides[0];
+  for (int64_t band = bands.begin; band < bands.end; band++) {
+    const cvk_range rows = cvk_share(w->rows, w->bands, band % w->bands);
+    const float *x = call->in[0] + (band / w->bands * w->rows + rows.begin) * b.pitch;
+    column_totals *totals = (column_totals *)call->scratch + band * w->columns;
+    for (int64_t i = 0; i < cvk_length(rows); i += FEW_ROWS)
+      for (int64_t j = 0; j < w->columns; j += FEW_COLUMNS) {
+        b.x = x + i * b.pitch + j;
+        b.rows = cvk_min(FEW_ROWS, cvk_length(rows) - i),
+        b.columns = cvk_min(FEW_COLUMNS, w->columns - j);
+        kernels[call->target->isa](w->kind, &b);
+        const double count = (double)b.rows;
+        for (int64_t c = 0; c < b.columns; c++) {
+          column_totals more = {b.value[c], 0};
+          if (w->kind == CVK_STEP_GROUP_NORM)
+            more = (column_totals){b.centre[c] * count + more.value,
+                                   b.squares[c] - more.value * more.value / count};
+          join_totals(w->kind, &totals[j + c], (double)i, more, count);
+        }
+      }
+  }
+}
+
+// Of so many neighbouring columns of an image, as one.
+static column_totals totals_of(const cvk_stage_call *call, int64_t image, int64_t first,
+                               int64_t columns) {
+  const column_work *w = call->stage->settings;
+  const column_totals *totals =
+      (const column_totals *)call->scratch + image * w->bands * w->columns + first;
+  const int64_t rows = w->rows / w->bands, taller = w->rows % w->bands;
+  column_totals all = {0};
+  double before = 0;
+  for (int64_t band = 0; band < w->bands; band++, totals += w->columns)
+    for (int64_t c = 0; c < columns; c++) {
+      const double count = (double)(rows + (band < taller));
+      join_totals(w->kind, &all, before, totals[c], count);
+      before += count;
+    }
+  return all;
+}
+
+static void finish_reduction(const cvk_stage_call *call, cvk_range images) {
+  const column_work *w = call->stage->settings;
+  const double share = w->kind == CVK_STEP_MEAN ? 1 / (double)w->rows : 1;
+  for (int64_t image = images.begin; image < images.end; image++)
+    for (int64_t c = 0; c < w->columns; c++)
+      call->out[image * call->stage->out.strides[0] + c] =
+          (float)(totals_of(call, image, c, 1).value * share);
+}
+
+// Writes the terms of cvk_add_normalising. What the centre loses by rounding goes into the shift.
+static void finish_statistics(const cvk_stage_call *call, cvk_range images) {
+  const column_work *w = call->stage->settings;
+  const int64_t width = w->columns / w->groups, term = w->images * w->columns;
+  const double count = (double)(w->rows * width);
+  for (int64_t image = images.begin; image < images.end; image++)
+    for (int64_t first = 0; first < w->columns; first += width) {
+      const column_totals group = totals_of(call, image, first, width);
+      const double mean = group.value / count,
+                   variance = group.squares < 0 ? 0 : group.squares / count;
+      for (int64_t c = first; c < first + width; c++) {
+        float *terms = call->out + image * w->columns + c;
+        const double scale = call->in[CVK_SCALE][c] / sqrt(variance + w->epsilon);
+        terms[0] = (float)mean, terms[term] = (float)scale;
+        terms[2 * term] = (float)(call->in[CVK_SHIFT][c] - (mean - terms[0]) * scale);
+      }
+    }
+}
+
+static void run_columns(const cvk_stage_call *call) {
+  const column_work *w = call->stage->settings;
+  cvk_share_out_stage(call, w->images * w->bands, sum_bands);
+  cvk_share_out_stage(call, w->images,
+                      w->kind == CVK_STEP_GROUP_NORM ? finish_statistics : finish_reduction);
+}
+
+CVK_BEGIN_PLANNING
+
+// x is the rows of all the images.
+static void add_columns(cvk_net *net, const cvk_step *s, int64_t images, cvk_stage_record *draft) {
+  enum { LEAST_BAND = 16 };  // rows
+  const int64_t rows = draft->in[0].sizes.at[0] / images, columns = draft->in[0].sizes.at[1];
+  const int64_t bands = cvk_clamp(rows / LEAST_BAND, 1, cvk_ceil_div(net->target.threads, images));
+  const column_work work = {s->kind, images, rows, columns, bands, s->groups, s->epsilon};
+  draft->run = run_columns, draft->settings = &work;
+  draft->scratch_bytes = images * bands * columns * (int64_t)sizeof(column_totals);
+  (void)cvk_add_stage(net, draft, sizeof work);
+}
+
+// x is seen as [images, rows, columns], of which the rows are reduced. The columns are the axes
+// that stay and lie further in than all the reduced ones.
+void cvk_lower_reduction(cvk_net *net, const cvk_net_node *head) {
+  const cvk_step *s = &head->step;
+  const cvk_net_node *x = cvk_input(net, s, CVK_X);
+  const cvk_dims order = cvk_order_of(&x->view), *kept = &head->sizes;
+  int64_t outer = order.rank;
+  while (outer > 0 && kept->at[order.at[outer - 1]] > 1) outer--;
+  cvk_layout layout = {order, order.rank - outer};
+  int64_t reduced = 0, images = 1;
+  for (int64_t i = 0; i < order.rank; i++) {
+    const int64_t axis = order.at[i];
+    if (i < outer && kept->at[axis] > 1) {
+      images *= kept->at[axis];
+    } else if (i >= outer || x->sizes.at[axis] > 1) {
+      layout.order = cvk_with_innermost(&layout.order, axis);
+      reduced += i < outer;
+    }
+  }
+  const bool along_rows = layout.inner == 0;
+  if (along_rows) layout.inner = cvk_max(1, reduced);
+  cvk_stage_record draft = {.in = {cvk_matrix_of(net, s->inputs[CVK_X], &layout)}};
+  draft.out = cvk_place_matrix(net, head, &layout);
+  if (along_rows)
+    cvk_add_row_reduction(net, s, &draft.in[0], &draft.out);
+  else
+    add_columns(net, s, images, &draft);
+}
+
+static cvk_view one_for_each_channel(cvk_net *net, const cvk_net_node *norm, int input,
+                                     double absent) {
+  cvk_view view;
+  float *floats = cvk_new_constant(net, &(cvk_dims){1, {norm->sizes.at[1]}}, &view);
+  for (int64_t c = 0; c < norm->sizes.at[1]; c++)
+    floats[c] = (float)cvk_element(net, norm->step.inputs[input], c, absent);
+  return view;
+}
+
+void cvk_lower_group_norm(cvk_net *net, const cvk_net_node *head) {
+  const cvk_step *s = &head->step;
+  const cvk_dims *sizes = &head->sizes, of_terms = {3, {3, sizes->at[0], sizes->at[1]}},
+                 in_order = cvk_row_major(3);
+  const cvk_layout layout = cvk_pixel_layout(sizes->rank);
+  cvk_stage_record draft = {.out = cvk_new_buffer(net, &of_terms, &in_order),
+                            .facts.work = "statistics"};
+  draft.in[CVK_X] = cvk_matrix_of(net, s->inputs[CVK_X], &layout);
+  draft.in[CVK_SCALE] = one_for_each_channel(net, head, CVK_SCALE, 1);
+  draft.in[CVK_SHIFT] = one_for_each_channel(net, head, CVK_SHIFT, 0);
+  add_columns(net, s, sizes->at[0], &draft);
+  const cvk_view x = cvk_lines_of(net, s->inputs[CVK_X], sizes, &layout.order),
+                 y = cvk_place(net, head, &layout);
+  cvk_add_normalising(net, head, &x, &draft.out, &y);
+}
+
+CVK_END_PLANNING
