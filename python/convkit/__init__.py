@@ -1,7 +1,7 @@
 """Convolution, its gradients and GEMM on the CPU, for NumPy arrays of float32.
 
 Activations are NHWC and weights OHWI, with I = in_channels / groups; likewise in 1-D and 3-D.
-For PyTorch, import convkit.torch.
+For PyTorch, import convkit.torch; for ONNX models, convkit.onnx.
 """
 
 import importlib
@@ -31,7 +31,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> ModuleType:
-    """Lets `convkit.torch` work after a plain `import convkit`, which leaves PyTorch alone."""
-    if name == "torch":
-        return importlib.import_module("convkit.torch")
+    """Lets convkit.torch and convkit.onnx work after `import convkit`, which imports neither."""
+    if name in ("torch", "onnx"):
+        return importlib.import_module(f"convkit.{name}")
     raise AttributeError(f"module 'convkit' has no attribute {name!r}")
