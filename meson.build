@@ -77,18 +77,23 @@ endif
 # Where the command finds its Python packages. In a wheel, datadir stands for the prefix itself.
 command_data = get_option('datadir') / (get_option('wheel') ? 'share/convkit' : 'convkit')
 
+has_command = false
 if not get_option('cli').disabled()
   subdir('bench')
-  if bench_dep.found()
-    subdir('plots')
-    subdir('lessons')
-    subdir('cli')
-    subdir('scripts')
-    install_headers('include/convkit_plugin.h')
-  endif
+  has_command = bench_dep.found()
+endif
+subdir('python')
+if has_command
+  subdir('plots')
+  subdir('lessons')
+  subdir('cli')
+  subdir('scripts')
+  install_headers('include/convkit_plugin.h')
+endif
+if get_option('wheel')
+  alias_target('wheel', python_library, get_variable('convkit_cli', []))
 endif
 
-subdir('python')
 subdir('packaging')
 subdir('examples')
 subdir('tests')

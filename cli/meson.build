@@ -17,6 +17,7 @@ convkit_cli = executable(
   'cpu_sweep.c',
   'crossings.c',
   'export.c',
+  'export_model.c',
   'gemm.c',
   'layers.c',
   'lesson.c',
@@ -31,17 +32,37 @@ convkit_cli = executable(
   'tune.c',
   'tuning.c',
   dependencies: lessons_dep,
+  link_depends: python_library,  # which convkit_export loads
   build_rpath: peers_rpath,
   install_rpath: peers_rpath,
   install: true,
   install_tag: 'bin',
 )
 
+install_subdir(
+  'convkit_export',
+  install_dir: command_data,
+  install_tag: 'bin',
+  exclude_directories: '__pycache__',
+)
+
 # In a build folder the command finds its Python packages through links beside it.
-foreach package : ['plots/convkit_plots', 'bench/readers/convkit_onnx', 'lessons/convkit_lessons']
+foreach package : [
+  'plots/convkit_plots',
+  'bench/readers/convkit_onnx',
+  'cli/convkit_export',
+  'lessons/convkit_lessons',
+]
   link = meson.current_build_dir() / package.split('/')[-1]
   run_command('ln', '-sfn', meson.project_source_root() / package, link, check: false)
 endforeach
 
-# Not built here, where it has no table of layers; this gives the linter its compile command.
-static_library('exported', 'exported/example.c', dependencies: convkit_dep, build_by_default: false)
+# Not built here, where they have no layers and no model; this gives the linter their compile commands.
+static_library(
+  'exported',
+  'exported/example.c',
+  'exported/model.c',
+  'exported/model_example.c',
+  dependencies: convkit_dep,
+  build_by_default: false,
+)

@@ -8,3 +8,4 @@ extern const char shipped_licence[];
 
 // The files of cli/exported/, which `convkit export` puts beside them.
 extern const char shipped_example[], shipped_layers_header[];
+extern const char shipped_model_header[], shipped_model_source[], shipped_model_example[];

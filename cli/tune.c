@@ -3,12 +3,10 @@
 #include <string.h>
 
 #include "bench/support/files.h"
-#include "bench/support/memory.h"
 #include "bench/support/ownership.h"
 #include "bench/support/text.h"
 #include "bench/support/text_file.h"
 #include "cli/tuning.h"
-#include "conv/planner/choice.h"
 
 // What the file holds already, if anything.
 typedef struct {
@@ -29,7 +27,8 @@ static void close_tuning(tuning_file *file) {
   cvk_tuning_destroy(file->tuning);
 }
 
-static bool can_save(const options *o) {
+static bool can_save(const options *o, void *state) {
+  (void)state;
   if (!o->output) return FAIL("tune needs -o FILE, as in: %s", tune_command.example);
   for (size_t i = 0; i < o->operand_count; i++)
     if (is_same_file(o->operands[i], o->output))
@@ -40,21 +39,6 @@ static bool can_save(const options *o) {
   return can;
 }
 
-// The key has the limit even where fp32 has won. A bare name would then let the plan take another
-// arithmetic, so it gets a suffix.
-static bool add_winner(const options *o, const tuned_layer *t, cvk_tuning *tuning) {
-  const problem p = {.pass = o->pass, .threads = o->threads, .isa = cvk_isa_label(o->isa)};
-  const label name =
-      label_of("%s%s", t->choice.text, strchr(t->choice.text, ':') ? "" : CVK_FP32_SUFFIX);
-  cvk_options named = library_options(&p, name.text);
-  named.error_limit = o->error_limit;
-  cvk_plan *plan = NULL;
-  cvk_status status = cvk_plan_create(&t->layer->conv, t->pass, &named, &plan);
-  if (status == CVK_OK) status = cvk_tuning_add(tuning, plan);
-  cvk_plan_destroy(plan);
-  return went_well(status);
-}
-
 // The library passes over the comments that a user has added, so we carry them to the top.
 static bool print_file(FILE *stream, const void *state) {
   const tuning_file *file = state;
@@ -62,22 +46,20 @@ static bool print_file(FILE *stream, const void *state) {
     const char *line = trim(strsep(&rest, "\n"));
     if (*line == '#') fprintf(stream, "%s\n", line);
   }
-  const size_t size = cvk_tuning_text(file->tuning, NULL, 0) + 1;
-  char *text = allocate(size, 1);
-  cvk_tuning_text(file->tuning, text, size);
+  char *text = text_of_tuning(file->tuning);
   fputs(text, stream);
   free(text);
   return !ferror(stream);
 }
 
 // The file is read anew, and under a lock, since another tune may be adding to it too.
-static bool save(const options *o, const tuned_network *n) {
+static bool save(const options *o, const tuned_network *n, void *state) {
+  (void)state;
   const int lock = lock_folder_of(o->output);
   const bool adds = !is_vacant(o->output);
   tuning_file file = {0};
   bool saved = open_tuning(o->output, &file);
-  for (size_t i = 0; saved && i < n->count; i++) saved = add_winner(o, &n->winners[i], file.tuning);
-  saved = saved && write_file_with(o->output, print_file, &file);
+  saved = saved && add_winners(o, n, file.tuning) && write_file_with(o->output, print_file, &file);
   unlock_folder(lock);
   close_tuning(&file);
   if (saved)
@@ -86,7 +68,7 @@ static bool save(const options *o, const tuned_network *n) {
   return saved;
 }
 
-static int run(const options *o) { return run_tuning(o, (tuning_output){can_save, save}); }
+static int run(const options *o) { return run_tuning(o, (tuning_output){can_save, save, NULL}); }
 
 const command tune_command = {
     .name = "tune",

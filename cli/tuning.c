@@ -1,11 +1,13 @@
 #include "cli/tuning.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "bench/machine/conditions.h"
 #include "bench/support/memory.h"
 #include "cli/session.h"
 #include "cli/table.h"
+#include "conv/planner/choice.h"
 
 static bool can_tune(const options *o, const layer_list *list) {
   if (o->repetitions > 0 && o->repetitions < ENOUGH_REPETITIONS)
@@ -67,16 +69,44 @@ static void print_winners(const options *o, const tuned_network *n) {
            changes, n->count, seconds_label(tuned).text, seconds_label(modelled).text);
 }
 
+// The key has the limit even where fp32 has won. A bare name would then let the plan take another
+// arithmetic, so it gets a suffix.
+static bool add_winner(const options *o, const tuned_layer *t, cvk_tuning *tuning) {
+  const problem p = {.pass = o->pass, .threads = o->threads, .isa = cvk_isa_label(o->isa)};
+  const label name =
+      label_of("%s%s", t->choice.text, strchr(t->choice.text, ':') ? "" : CVK_FP32_SUFFIX);
+  cvk_options named = library_options(&p, name.text);
+  named.error_limit = o->error_limit;
+  cvk_plan *plan = NULL;
+  cvk_status status = cvk_plan_create(&t->layer->conv, t->pass, &named, &plan);
+  if (status == CVK_OK) status = cvk_tuning_add(tuning, plan);
+  cvk_plan_destroy(plan);
+  return went_well(status);
+}
+
+bool add_winners(const options *o, const tuned_network *n, cvk_tuning *tuning) {
+  for (size_t i = 0; i < n->count; i++)
+    if (!add_winner(o, &n->winners[i], tuning)) return false;
+  return true;
+}
+
+char *text_of_tuning(const cvk_tuning *tuning) {
+  const size_t size = cvk_tuning_text(tuning, NULL, 0) + 1;
+  char *text = allocate(size, 1);
+  cvk_tuning_text(tuning, text, size);
+  return text;
+}
+
 int run_tuning(const options *o, tuning_output output) {
   take_the_cpu(o);
   tuned_network n = {0};
   const source_request request = requested_sources(o);
   bool found_wrong = false;
-  bool done = read_layers(&request, &n.layers) && can_tune(o, &n.layers) && output.can_save(o) &&
+  bool done = read_layers(&request, &n.layers) && can_tune(o, &n.layers) && output.can_save(o, output.state) &&
               tune_passes(o, &n, &found_wrong);
   clear_progress();
   if (done) print_winners(o, &n);
-  done = done && output.save(o, &n);
+  done = done && output.save(o, &n, output.state);
   free(n.winners);
   layer_list_destroy(&n.layers);
   if (done) return EXIT_OK;

@@ -16,9 +16,13 @@ typedef struct {
 } tuned_network;
 
 typedef struct {
-  bool (*can_save)(const options *o);  // asked before anything is measured
-  bool (*save)(const options *o, const tuned_network *network);
+  bool (*can_save)(const options *o, void *state);  // asked before anything is measured
+  bool (*save)(const options *o, const tuned_network *network, void *state);
+  void *state;
 } tuning_output;
 
 // Tunes the layers of the sources, prints the winners, and saves them. Returns an exit status.
 int run_tuning(const options *o, tuning_output output);
+
+bool add_winners(const options *o, const tuned_network *network, cvk_tuning *tuning);
+char *text_of_tuning(const cvk_tuning *tuning);  // which the caller frees

@@ -1,4 +1,4 @@
-// The only file that the library reads for its caller is a tuning.
+// Reading a text file for the caller: a tuning.
 #pragma once
 
 #include "core/target.h"

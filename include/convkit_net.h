@@ -208,6 +208,12 @@ CVK_API size_t cvk_net_weight_bytes(const cvk_net *net);
 // little-endian machine and in every release, so files may store it.
 CVK_API uint64_t cvk_checksum(const void *data, size_t bytes);
 
+// Reads a file of weights that `convkit export` wrote, which must hold `count` floats with that
+// checksum. CVK_INVALID if it is unreadable, damaged or another model's; CVK_UNSUPPORTED if it has a
+// later format. `floats` may come straight from an allocator: NULL gives CVK_NO_MEMORY.
+CVK_API cvk_status cvk_read_floats(const char *path, int64_t count, uint64_t checksum,
+                                   float *floats);
+
 #ifdef __cplusplus
 }
 #endif

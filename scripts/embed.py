@@ -10,6 +10,9 @@ from amalgamate import LICENCE, ROOT, amalgamate, public_header, read
 EXPORTED = {
     "example": ROOT / "cli/exported/example.c",
     "layers_header": ROOT / "cli/exported/layers.h",
+    "model_header": ROOT / "cli/exported/model.h",
+    "model_source": ROOT / "cli/exported/model.c",
+    "model_example": ROOT / "cli/exported/model_example.c",
 }
 
 

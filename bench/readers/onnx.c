@@ -40,18 +40,29 @@ static cJSON *parse_answer(char *output, int status) {
   return answer;
 }
 
-static cJSON *run_importer(const char *source, const source_request *request) {
+cJSON *ask_onnx_package(const char *package, const word_list *words) {
   word_list line = {0};
-  const python_part part = {"convkit_onnx", "ONNX models need", "onnx", "onnx", "python3-onnx"};
+  const python_part part = {package, "ONNX models need", "onnx", "onnx", "python3-onnx"};
   if (!start_python_command(&line, &part)) return NULL;
-  add_word(&line, "%s", source);
-  for (size_t i = 0; i < request->input_shape_count; i++)
-    add_word(&line, "%s", request->input_shapes[i]);
+  for (size_t i = 0; i < words->count; i++) add_word(&line, "%s", words->words[i]);
   char *output = allocate(MAX_ANSWER_BYTES, 1);
   cJSON *answer =
       parse_answer(output, run_program((const char *const *)line.words, output, MAX_ANSWER_BYTES));
   free(output);
   word_list_destroy(&line);
+  if (!*get_string(answer, "error")) return answer;
+  set_failure("%s", get_string(answer, "error"));
+  cJSON_Delete(answer);
+  return NULL;
+}
+
+static cJSON *run_importer(const char *source, const source_request *request) {
+  word_list words = {0};
+  add_word(&words, "%s", source);
+  for (size_t i = 0; i < request->input_shape_count; i++)
+    add_word(&words, "%s", request->input_shapes[i]);
+  cJSON *answer = ask_onnx_package("convkit_onnx", &words);
+  word_list_destroy(&words);
   return answer;
 }
 
@@ -85,8 +96,6 @@ static bool add_layers(const char *source, const cJSON *answer, layer_list *list
 
 static bool take_answer(const char *source, const cJSON *answer, const source_request *request,
                         layer_list *list) {
-  const char *error = get_string(answer, "error");
-  if (*error) return FAIL("%s", error);
   if (!add_layers(source, answer, list)) return false;
   const cJSON *item = NULL;
   cJSON_ArrayForEach(item, cJSON_GetObjectItem(answer, "skipped")) {

@@ -12,9 +12,9 @@ python_library = shared_library(
   gnu_symbol_visibility: 'hidden',
   name_suffix: 'so',
   build_by_default: not get_option('tests').disabled(),
-  install: get_option('wheel'),
+  install: installs_package,
   install_dir: site_packages / 'convkit',
-  install_tag: 'python-runtime',
+  install_tag: package_tag,
 )
 if get_option('wheel')
   subdir_done()
@@ -32,6 +32,7 @@ foreach name : [
   '_net.py',
   '_plan.py',
   '_workspaces.py',
+  'onnx',
   'torch',
 ]
   run_command('ln', '-sfn', meson.current_source_dir() / name, meson.current_build_dir() / name, check: false)

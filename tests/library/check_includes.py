@@ -30,6 +30,7 @@ PYTHON_PACKAGES = {
     "plots/convkit_plots": {"convkit_plots"},
     "bench/readers/convkit_onnx": {"convkit_onnx"},
     "lessons/convkit_lessons": {"convkit_lessons", "convkit_plots"},
+    "cli/convkit_export": {"convkit_export", "convkit_onnx", "convkit"},
     "python/convkit": {"convkit"},
 }
 

@@ -1,0 +1,1 @@
+"""Translates an ONNX model into C and weights, for `convkit export`."""
