@@ -1,6 +1,10 @@
-// The arena: one block of memory for all the values between the stages. Two buffers may share a
-// place if no stage lies within both their lives. Placing the largest first, each as low as it will
-// go, wastes little.
+// The arena: one block of memory for all the values between the stages. It is cut into slots, and
+// buffers share a slot if no stage lies within two of their lives. The largest choose first.
+//
+// Each buffer lies in the middle of its slot. The first half of the threads work on the first half
+// of any value, so they then keep to the same memory throughout. Where the two halves share no
+// cache, writing a line that the other has used takes several times as long.
+#include "conv/plan.h"
 #include "core/error.h"
 #include "net/net.h"
 
@@ -33,18 +37,28 @@ static void overwrite_dying_inputs(cvk_net *net) {
     }
 }
 
-static int64_t end_of(const cvk_buffer *b) {
-  return b->at + cvk_round_up(b->floats, CVK_LINE_FLOATS);
+static int64_t room_for(const cvk_buffer *b) {
+  return cvk_round_up(b->floats, 2 * CVK_LINE_FLOATS);
 }
 
-// `lowest` lists the buffers that have a place, from the bottom up.
-static void find_lowest_gap(cvk_buffer *b, cvk_buffer **lowest) {
-  b->at = 0;
-  for (const cvk_buffer *other = *lowest; other && other->at < end_of(b); other = other->above)
-    if (other->first_use <= b->last_use && b->first_use <= other->last_use)
-      b->at = cvk_max(b->at, end_of(other));
-  while (*lowest && (*lowest)->at < b->at) lowest = &(*lowest)->above;
-  b->above = *lowest, *lowest = b;
+static bool is_free_for(const cvk_buffer *slot, const cvk_buffer *b) {
+  for (const cvk_buffer *other = slot; other; other = other->next_in_slot)
+    if (other->first_use <= b->last_use && b->first_use <= other->last_use) return false;
+  return true;
+}
+
+// A slot is known by its first and largest buffer.
+static void take_a_slot(cvk_net *net, cvk_buffer *b, cvk_buffer **slot) {
+  while (*slot && !is_free_for(*slot, b)) slot = &(*slot)->next_slot;
+  if (*slot) {
+    b->at = (*slot)->at + (room_for(*slot) - room_for(b)) / 2;
+    b->next_in_slot = (*slot)->next_in_slot, (*slot)->next_in_slot = b;
+    return;
+  }
+  *slot = b, b->at = net->arena_bytes / CVK_FLOAT_BYTES;
+  if (b->at + b->floats > CVK_MOST_FLOATS)
+    cvk_require(net, cvk_fail(CVK_NO_MEMORY, "the network's values would not fit any memory"));
+  net->arena_bytes += room_for(b) * CVK_FLOAT_BYTES;
 }
 
 static cvk_buffer *largest_without_a_place(const cvk_net *net) {
@@ -54,19 +68,26 @@ static cvk_buffer *largest_without_a_place(const cvk_net *net) {
   return largest;
 }
 
+// For the same reason, a thread's scratch memory lies in the same place in every plan.
+static void share_scratch(cvk_net *net) {
+  int64_t most = 0;
+  for (const cvk_stage_record *s = net->stages; s; s = s->next)
+    if (s->plan) most = cvk_max(most, s->plan->work.scratch_bytes);
+  for (const cvk_stage_record *s = net->stages; s; s = s->next) {
+    if (s->plan) s->plan->work.scratch_bytes = most;
+    net->scratch_bytes =
+        cvk_max(net->scratch_bytes, s->scratch_bytes + (int64_t)cvk_plan_workspace_size(s->plan));
+  }
+}
+
 void cvk_fill_arena(cvk_net *net) {
   overwrite_dying_inputs(net);
   for (cvk_buffer *b = net->buffers; b; b = b->next)
     if (b->place == CVK_IN_ARENA && b->last_use && !b->overwrites) b->at = -1;
-  for (cvk_buffer *lowest = NULL, *b; (b = largest_without_a_place(net));) {
-    find_lowest_gap(b, &lowest);
-    if (end_of(b) > CVK_MOST_FLOATS)
-      cvk_require(net, cvk_fail(CVK_NO_MEMORY, "the network's values would not fit any memory"));
-    net->arena_bytes = cvk_max(net->arena_bytes, end_of(b) * CVK_FLOAT_BYTES);
-  }
+  for (cvk_buffer *slots = NULL, *b; (b = largest_without_a_place(net));)
+    take_a_slot(net, b, &slots);
   for (cvk_buffer *b = net->buffers; b; b = b->next) b->at = memory_of(b)->at;
-  for (const cvk_stage_record *stage = net->stages; stage; stage = stage->next)
-    net->scratch_bytes = cvk_max(net->scratch_bytes, stage->scratch_bytes);
+  share_scratch(net);
 }
 
 CVK_END_PLANNING

@@ -70,7 +70,7 @@ struct cvk_net_stage_record {
   const void *settings;  // of `run`'s own kind
   cvk_view in[CVK_STAGE_INPUTS], out;
   int may_overwrite;  // a bit for each input whose elements it reads before it writes that of `out`
-  int64_t scratch_bytes;
+  int64_t scratch_bytes;  // unless it has a plan
 
   cvk_plan *plan;  // or NULL
   uint64_t key;    // stands for the plan's weights and options

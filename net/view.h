@@ -16,9 +16,9 @@ typedef struct cvk_buffer {
   const float *data;  // of a constant
   bool is_callers;    // those data, so that they must be copied if a stage reads them
 
-  int64_t first_use, last_use;      // the numbers of stages, from 1
-  struct cvk_buffer *overwrites;    // another, whose memory it takes over; or NULL
-  struct cvk_buffer *next, *above;  // among all the buffers, and in the arena
+  int64_t first_use, last_use;    // the numbers of stages, from 1
+  struct cvk_buffer *overwrites;  // another, whose memory it takes over; or NULL
+  struct cvk_buffer *next, *next_slot, *next_in_slot;  // see net/arena.c for the last two
 } cvk_buffer;
 
 typedef struct {

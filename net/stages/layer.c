@@ -113,7 +113,6 @@ static void make_plan(cvk_net *net, const layer_parts *p, cvk_stage_record *stag
     set_weights(net, p, stage->plan);
   }
   const cvk_plan *plan = stage->plan;
-  stage->scratch_bytes = (int64_t)cvk_plan_workspace_size(plan);
   stage->facts.choice = cvk_plan_choice(plan);
   stage->facts.flops = 2 * cvk_direct_products(&plan->layer.shape);
   stage->facts.bytes += (double)cvk_weight_bytes(&plan->layer.shape);
