@@ -71,7 +71,7 @@ bool cvk_view_by_step(const cvk_view *x, const cvk_net_node *node, cvk_view *vie
   const cvk_step *s = &node->step;
   if (s->kind == CVK_STEP_RESHAPE) return cvk_reshape_view(x, &node->sizes, view);
   if (s->kind == CVK_STEP_SLICE) *view = cvk_sliced(x, s->axis, s->begin, s->count, s->every);
-  if (s->kind == CVK_STEP_TRANSPOSE) *view = cvk_transposed(x, &s->axes);
+  if (s->kind == CVK_STEP_TRANSPOSE) *view = cvk_permuted(x, &s->axes);
   if (s->kind == CVK_STEP_EXPAND) *view = cvk_broadcast(x, &node->sizes);
   return true;
 }
@@ -96,7 +96,7 @@ static bool find_home(cvk_net *net, const cvk_net_node *node, const cvk_dims *or
     return false;
   } else if (s->kind == CVK_STEP_TRANSPOSE) {
     const cvk_dims back = cvk_inverse_order(&s->axes);
-    *view = cvk_transposed(view, &back);
+    *view = cvk_permuted(view, &back);
   } else {
     return cvk_reshape_view(view, &node->sizes, view);
   }
@@ -118,7 +118,7 @@ cvk_view cvk_place(cvk_net *net, const cvk_net_node *head, const cvk_layout *lay
   const cvk_dims back = cvk_inverse_order(&head->axes);
   const cvk_layout of_last = cvk_layout_after(layout, &head->axes);
   place_value(net, last, &of_last, 0);
-  return cvk_transposed(&last->view, &back);
+  return cvk_permuted(&last->view, &back);
 }
 
 cvk_view cvk_place_matrix(cvk_net *net, const cvk_net_node *head, const cvk_layout *layout) {

@@ -34,7 +34,7 @@ static cvk_status check_range(const char *name, int64_t value, int64_t least, in
                   least, most);
 }
 
-static cvk_status check_size(const char *name, int64_t value, int64_t least) {
+static cvk_status check_extent(const char *name, int64_t value, int64_t least) {
   return check_range(name, value, least, CVK_MOST_FLOATS);
 }
 
@@ -43,7 +43,7 @@ static cvk_status check_sizes(const cvk_dims *sizes) {
   CVK_TRY(check_range("the rank", sizes->rank, 0, CVK_MAX_RANK));
   int64_t count = 1;
   for (int64_t a = 0; a < sizes->rank; a++) {
-    CVK_TRY(check_size("a size", sizes->at[a], 0));
+    CVK_TRY(check_extent("a size", sizes->at[a], 0));
     if (__builtin_mul_overflow(count, cvk_max(1, sizes->at[a]), &count) || count > CVK_MOST_FLOATS)
       return cvk_fail(CVK_INVALID, "the sizes [%s] would overflow", text_of_sizes(sizes).text);
   }
@@ -149,8 +149,8 @@ static cvk_status check_pool(const cvk_net *net, cvk_step *s, cvk_dims *sizes) {
     CVK_TRY(
         check_range("dilation", s->dilation[a], 1, CVK_MOST_FLOATS / cvk_max(1, cvk_count(sizes))));
     CVK_TRY(check_range("dilation", s->dilation[a], 1, INT32_MAX));
-    CVK_TRY(check_size("pad_before", s->pad_before[a], 0));
-    CVK_TRY(check_size("pad_after", s->pad_after[a], 0));
+    CVK_TRY(check_extent("pad_before", s->pad_before[a], 0));
+    CVK_TRY(check_extent("pad_after", s->pad_after[a], 0));
     const int64_t before_end = s->pad_before[a] + sizes->at[2 + a], stride = s->stride[a];
     const int64_t span = (s->kernel[a] - 1) * s->dilation[a] + 1;
     const int64_t room = before_end + s->pad_after[a] - span + (s->rounds_up ? stride - 1 : 0);
@@ -229,8 +229,8 @@ static cvk_status check_pad(const cvk_net *net, cvk_step *s, cvk_dims *sizes) {
   CVK_TRY(check_range("mode", s->mode, CVK_BORDER_FILL, CVK_BORDER_WRAP));
   const bool repeats_x = s->mode == CVK_BORDER_REFLECT || s->mode == CVK_BORDER_WRAP;
   for (int64_t a = 0; a < sizes->rank; a++) {
-    CVK_TRY(check_size("pad_before", s->pad_before[a], 0));
-    CVK_TRY(check_size("pad_after", s->pad_after[a], 0));
+    CVK_TRY(check_extent("pad_before", s->pad_before[a], 0));
+    CVK_TRY(check_extent("pad_after", s->pad_after[a], 0));
     const int64_t widest = cvk_max(s->pad_before[a], s->pad_after[a]);
     if (repeats_x && sizes->at[a] != 1 && widest > MOST_REPEATS * sizes->at[a])
       return cvk_fail(CVK_UNSUPPORTED, "a border (%" PRId64 ") may be at most %d times its axis",

@@ -64,7 +64,7 @@ cvk_view cvk_dense_view(cvk_buffer *buffer, const cvk_dims *sizes, const cvk_dim
   return v;
 }
 
-cvk_view cvk_transposed(const cvk_view *v, const cvk_dims *axes) {
+cvk_view cvk_permuted(const cvk_view *v, const cvk_dims *axes) {
   cvk_view t = *v;
   for (int64_t i = 0; i < axes->rank; i++)
     t.sizes.at[i] = v->sizes.at[axes->at[i]], t.strides[i] = v->strides[axes->at[i]];
@@ -122,7 +122,7 @@ cvk_layout cvk_layout_after(const cvk_layout *layout, const cvk_dims *axes) {
 }
 
 bool cvk_as_matrix(const cvk_view *v, const cvk_layout *layout, cvk_view *matrix) {
-  cvk_view m = cvk_transposed(v, &layout->order);
+  cvk_view m = cvk_permuted(v, &layout->order);
   const int64_t rank = m.sizes.rank, outer = cvk_max(0, rank - layout->inner);
   const int64_t rows = cvk_count_between(&m.sizes, 0, outer);
   const int64_t columns = cvk_count_between(&m.sizes, outer, rank);

@@ -47,7 +47,7 @@ cvk_dims cvk_order_of(const cvk_view *v);
 // The whole of a buffer, without gaps.
 cvk_view cvk_dense_view(cvk_buffer *buffer, const cvk_dims *sizes, const cvk_dims *order);
 
-cvk_view cvk_transposed(const cvk_view *v, const cvk_dims *axes);
+cvk_view cvk_permuted(const cvk_view *v, const cvk_dims *axes);
 cvk_view cvk_sliced(const cvk_view *v, int64_t axis, int64_t begin, int64_t count, int64_t every);
 cvk_view cvk_broadcast(const cvk_view *v, const cvk_dims *sizes);
 

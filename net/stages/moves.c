@@ -64,7 +64,7 @@ static void lower_pixel_shuffle(cvk_net *net, const cvk_net_node *node, const cv
   cvk_view from, to = cvk_place_copy(net, net->lowering, &order);
   (void)cvk_reshape_view(x, &of_x, &from);
   (void)cvk_reshape_view(&to, &of_y, &to);
-  to = cvk_transposed(&to, &axes);
+  to = cvk_permuted(&to, &axes);
   cvk_add_copy(net, &from, &to);
 }
 
