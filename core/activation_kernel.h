@@ -38,6 +38,13 @@ CVK_INLINE vec ISA(hard_sigmoid_of)(vec x) {
   return ISA(between)(vec_mul(vec_add(x, vec_all(3)), vec_all(1.0F / 6)), 0, 1);
 }
 
+// Under a slope of 0, x stops at the float before -infinity, or the product would be NaN.
+CVK_INLINE vec ISA(leaky_relu_of)(vec x, vec slope) {
+  vec_lanes least = {vec_all(-HUGE_VALF)};
+  least.bits += (vec_lanes){slope}.floats == 0;  // true is -1
+  return vec_fma(slope, vec_clamp(x, least.all, vec_all(0)), ISA(between)(x, 0, HUGE_VALF));
+}
+
 CVK_INLINE vec ISA(activated)(cvk_activation function, vec x, vec slope) {
   const vec bounded = ISA(between)(x, -100, HUGE_VALF);    // or -infinity times 0 would be NaN
   const float gelu_scale = -2 * 0.79788456F * CVK_LOG2_E;  // tanh(u) is 2 s(2u) - 1
@@ -60,7 +67,7 @@ CVK_INLINE vec ISA(activated)(cvk_activation function, vec x, vec slope) {
       return ISA(tanh_of)(x);
     case CVK_LEAKY_RELU:
     case CVK_PRELU:
-      return vec_fma(slope, ISA(between)(x, -HUGE_VALF, 0), ISA(between)(x, 0, HUGE_VALF));
+      return ISA(leaky_relu_of)(x, slope);
     default:
       return x;
   }

@@ -59,13 +59,29 @@ static const float *address_of_view(const run_memory *m, const cvk_view *v) {
                                                   : b->data);
 }
 
+static const char *list_name(const cvk_buffer *b) {
+  return b->place == CVK_IN_INPUT ? "inputs" : "outputs";
+}
+
+// Where the caller has put an input or an output, or 0.
+static uintptr_t start_of(const run_memory *m, const cvk_buffer *b) {
+  const float *const *list =
+      b->place == CVK_IN_INPUT ? m->inputs : (const float *const *)m->outputs;
+  return list ? (uintptr_t)list[b->at] : 0;
+}
+
+static bool starts_within(const run_memory *m, const cvk_buffer *a, const cvk_buffer *b) {
+  return a->floats > 0 && start_of(m, a) - start_of(m, b) < (uintptr_t)b->floats * sizeof(float);
+}
+
 static cvk_status check_tensors(const cvk_net *net, const run_memory *m) {
-  for (const cvk_buffer *b = net->callers_tensors; b; b = b->next) {
-    const bool is_input = b->place == CVK_IN_INPUT;
-    const float *const *list = is_input ? m->inputs : (const float *const *)m->outputs;
-    if (b->floats > 0 && (!list || !list[b->at]))
-      return cvk_fail(CVK_INVALID, "%s[%" PRId64 "] is NULL", is_input ? "inputs" : "outputs",
-                      b->at);
+  for (const cvk_buffer *a = net->callers_tensors; a; a = a->next) {
+    if (a->floats > 0 && !start_of(m, a))
+      return cvk_fail(CVK_INVALID, "%s[%" PRId64 "] is NULL", list_name(a), a->at);
+    for (const cvk_buffer *b = net->callers_tensors; b && a->place == CVK_IN_OUTPUT; b = b->next)
+      if (b != a && (starts_within(m, a, b) || starts_within(m, b, a)))
+        return cvk_fail(CVK_INVALID, "outputs[%" PRId64 "] overlaps %s[%" PRId64 "]", a->at,
+                        list_name(b), b->at);
   }
   return CVK_OK;
 }
