@@ -108,6 +108,7 @@ def _load() -> ctypes.CDLL:
         "plan_choice": [c_char_p, pointer],
         "plan_explain": [c_size_t, pointer, c_char_p, c_size_t],
         "plan_set_weights": [c_int, pointer, pointer, pointer],
+        "plan_set_slopes": [c_int, pointer, pointer],
         "tuning_load": [c_int, c_char_p, pointer, pointer],
         "tuning_destroy": [None, pointer],
         "sgemm_with": [c_int, pointer, *product, *matrix, *matrix, c_float, *matrix],

@@ -12,6 +12,7 @@ from convkit import _library
 from convkit._arrays import FLOAT32, Array, address, dense, output
 from convkit._layer import NO_CLAMP, Axes, Clamp, Geometry, describe, output_size, per_axis
 from convkit._library import (
+    ACTIVATIONS,
     BACKWARD_DATA,
     BACKWARD_WEIGHTS,
     FORWARD,
@@ -19,6 +20,7 @@ from convkit._library import (
     Handle,
     InvalidError,
     check,
+    enumerator,
     int64,
     library,
 )
@@ -73,7 +75,11 @@ class Plan:
     `stride`, `dilation` and `output_padding` are one integer, or one for each axis. So is
     `padding`, whose entries may also be pairs of (before, after); or it is "valid", "same" or
     "same-lower", as in ONNX. A transposed layer's weights are [in, kernel..., out / groups].
-    The forward pass gives clamp(conv(x) + bias + residual); clamp=(0, None) is ReLU.
+
+    The forward pass gives activation(clamp(conv(x) + bias + residual)), or with `residual_last`
+    activation(clamp(conv(x) + bias)) + residual. clamp=(0, None) is ReLU. `activation` is None,
+    "silu", "gelu", "gelu_tanh", "hard_swish", "hard_sigmoid", "sigmoid", "tanh", "leaky_relu",
+    which takes `negative_slope`, or "prelu", which needs set_slopes.
 
     `strategy` and `isa` are names from strategies() and isas(); one that cannot do the job raises
     UnsupportedError. Otherwise the choice is that of the `tuning` file, or is timed for up to
@@ -106,6 +112,9 @@ class Plan:
         measure_seconds: float = 0,
         tuning: str | os.PathLike[str] | None = None,
         error_limit: float | None = None,
+        activation: str | None = None,
+        negative_slope: float = 0.01,
+        residual_last: bool = False,
     ) -> None:
         if for_pass not in PASSES:
             raise InvalidError(f"for_pass ({for_pass!r}) must be one of {PASSES}")
@@ -120,6 +129,9 @@ class Plan:
             int64("groups", groups),
         )
         desc = describe(x, w, geometry, _clamp(clamp))
+        desc.activation = enumerator("activation", activation, ACTIVATIONS)
+        desc.negative_slope = negative_slope if activation == "leaky_relu" else 0
+        desc.residual_last = bool(residual_last)
         if isinstance(padding, str):
             check(library.cvk_conv_set_padding(ctypes.byref(desc), _PADDING_MODES.index(padding)))
         self._x_shape, self._w_shape = _channels_last(x), _channels_last(w)
@@ -171,15 +183,21 @@ class Plan:
         with self._setting_weights:
             check(library.cvk_plan_set_weights(self._handle.address, address(w), address(bias)))
 
+    def set_slopes(self, slopes: Array) -> None:
+        """Gives activation="prelu" a copy of its slopes, one for each output channel."""
+        slopes = dense("slopes", slopes, self.y_shape[-1:])
+        with self._setting_weights:
+            check(library.cvk_plan_set_slopes(self._handle.address, address(slopes)))
+
     def forward(
         self, x: Array, *, residual: Array | None = None, out: Array | None = None
     ) -> Array:
-        """Returns y. `out` may be the residual itself."""
+        """Returns y. `out` may be the residual itself, unless that is added last."""
         self._expect("forward", FORWARD)
         return self._forward(x, residual, out, None, None)
 
     def backward_data(self, dy: Array, *, out: Array | None = None) -> Array:
-        """Returns dx. The clamp is no part of either gradient."""
+        """Returns dx. The clamp and the activation are no part of either gradient."""
         self._expect("backward_data", BACKWARD_DATA)
         return self._backward_data(dy, out, None)
 

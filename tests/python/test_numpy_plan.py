@@ -1,5 +1,6 @@
 import copy
 import ctypes
+import math
 import pickle
 
 import numpy as np
@@ -27,6 +28,48 @@ def test_a_plan_keeps_its_own_weights_until_it_gets_new_ones():
         assert_close(plan.forward(x), LAYER.forward(x, W) + BIAS)
     plan.set_weights(w)
     assert_close(plan.forward(X), LAYER.forward(X, w))
+
+
+SLOPES = random(24, seed=5)
+ACTIVATIONS = {
+    None: lambda y: y,
+    "silu": lambda y: y / (1 + np.exp(-y)),
+    "gelu": lambda y: y * (1 + np.vectorize(math.erf)(y / 2**0.5)) / 2,
+    "gelu_tanh": lambda y: y * (1 + np.tanh((2 / np.pi) ** 0.5 * (y + 0.044715 * y**3))) / 2,
+    "hard_swish": lambda y: y * np.clip(y / 6 + 0.5, 0, 1),
+    "hard_sigmoid": lambda y: np.clip(y / 6 + 0.5, 0, 1),
+    "sigmoid": lambda y: 1 / (1 + np.exp(-y)),
+    "tanh": np.tanh,
+    "leaky_relu": lambda y: np.where(y < 0, 0.25 * y, y),
+    "prelu": lambda y: np.where(y < 0, SLOPES * y, y),
+}
+
+
+@pytest.mark.parametrize("last", [False, True])
+@pytest.mark.parametrize("name", ACTIVATIONS)
+def test_an_activation_follows_the_clamp_with_the_residual_before_or_after(name, last):
+    plan = plan_for(clamp=(-2, None), activation=name, negative_slope=0.25, residual_last=last)
+    plan.set_weights(W / 8, BIAS)
+    if name == "prelu":
+        plan.set_slopes(SLOPES)
+    y = LAYER.forward(X, W / 8) + BIAS + DY * (not last)
+    assert_close(plan.forward(X, residual=DY), ACTIVATIONS[name](np.maximum(y, -2)) + DY * last)
+
+
+def test_an_activation_that_cannot_work_is_refused():
+    with pytest.raises(convkit.InvalidError, match=r"activation \('swish'\) must be one of .*silu"):
+        plan_for(activation="swish")
+    with pytest.raises(convkit.InvalidError, match="PRELU"):
+        plan_for().set_slopes(SLOPES)
+    plan, y = plan_for(activation="prelu", residual_last=True), DY.copy()
+    plan.set_weights(W)
+    with pytest.raises(convkit.InvalidError, match="slopes"):
+        plan.forward(X)
+    with pytest.raises(convkit.InvalidError, match="slopes has the shape"):
+        plan.set_slopes(SLOPES[:-1])
+    plan.set_slopes(SLOPES)
+    with pytest.raises(convkit.InvalidError, match="residual"):
+        plan.forward(X, residual=y, out=y)
 
 
 def test_plans_for_the_gradients():
