@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "tests/support/job.h"
+#include "tests/support/networks.h"
 #include "tests/support/sweep.h"
 
 static atomic_long requests;
@@ -70,6 +71,24 @@ TEST(with_a_workspace_a_call_allocates_nothing) {
 TEST(nor_does_it_on_mid_size_layers) {
   const sweep s = {.test = __func__, .check = allocate_nothing, .best_isa_only = true};
   sweep_random(&s, EVERY_FAMILY, MID_SIZE_LAYERS, 12);
+}
+
+TEST(nor_does_a_network_and_it_leaks_nothing) {
+  const long blocks_before = live_blocks;
+  const case_range cases = random_cases(100);
+  for (int64_t i = cases.first; i < cases.end; i++) {
+    rng r = case_stream(__func__, i);
+    graph *g = i == 0 ? sample_graph(1, 16, 16) : random_graph(&r, 1000);
+    cvk_net *net = graph_net(g, NULL);
+    net_call *call = call_create(g, net);
+    const long before = requests;
+    expect_ok(call_run(call, net));
+    assert_int_equal(requests, before);
+    call_destroy(call);
+    cvk_net_destroy(net);
+    graph_destroy(g);
+  }
+  assert_int_equal(live_blocks, blocks_before);
 }
 
 static void run_without_a_workspace(job *j) {
@@ -243,6 +262,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(with_a_workspace_a_call_allocates_nothing),
       cmocka_unit_test(nor_does_it_on_mid_size_layers),
+      cmocka_unit_test(nor_does_a_network_and_it_leaks_nothing),
       cmocka_unit_test(nothing_leaks),
       cmocka_unit_test(a_call_without_memory_fails_cleanly),
       cmocka_unit_test(planning_without_memory_fails_cleanly),

@@ -36,7 +36,7 @@ PYTHON_PACKAGES = {
 
 # Outside core/, the library uses only these standard headers, and neither allocates nor threads.
 PLAIN_HEADERS = re.compile(
-    r"(float|inttypes|limits|math|std(align|arg|bool|def|int|io|lib)|string)\.h"
+    r"(float|inttypes|limits|math|setjmp|std(align|arg|bool|def|int|io|lib)|string)\.h"
 )
 SYSTEM_CALL = re.compile(
     r"#\s*pragma\s+omp|\bomp_\w+|\b(malloc|calloc|realloc|aligned_alloc|free|getenv)\s*\("

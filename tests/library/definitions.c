@@ -101,6 +101,7 @@ static void check_adjoint_identity(const char *test, layer_size size, int64_t co
     scenario setup = {.desc = random_scenario((family)(i % EVERY_FAMILY), size, &r).desc};
     setup.desc.clamp_min = -HUGE_VAL;
     setup.desc.clamp_max = HUGE_VAL;
+    setup.desc.activation = CVK_NO_ACTIVATION;
     set_context("  %s\n%s\n", describe_layer(&setup.desc).text, how_to_repeat(test, i, ""));
     problem p = problem_create(&setup, CVK_FORWARD, &r);
     p.dy = tensor_random(y_extent(&setup.desc), AWAY_FROM_ZERO, &r);

@@ -1,32 +1,8 @@
 // A host program's own allocator and threads.
 #include <pthread.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "tests/support/harness.h"
+#include "tests/support/hosts.h"
 #include "tests/support/job.h"
-
-typedef struct {
-  long requests, live;
-  long doomed;  // the request that fails, counting from 1; or 0
-} ledger;
-
-// One byte off, since an allocator need not align.
-static void *lend(void *user, size_t bytes) {
-  ledger *books = user;
-  if (++books->requests == books->doomed) return NULL;
-  books->live++;
-  return (char *)allocate(1, bytes + 1) + 1;
-}
-
-static void take_back(void *user, void *memory) {
-  ((ledger *)user)->live--;
-  free((char *)memory - 1);
-}
-
-static void use_ledger(cvk_options *options, ledger *books) {
-  options->allocate = lend, options->release = take_back, options->allocator_user = books;
-}
 
 // The job again, under changed options.
 static job rehosted(const job *j, const cvk_options *options) {
@@ -108,10 +84,10 @@ TEST(each_request_may_fail_without_a_leak) {
 
 enum { HOST_THREADS = 3 };
 
-static void run_backwards(void *user, int64_t count, cvk_work *work, void *context) {
+static void count_and_run_backwards(void *user, int64_t count, cvk_work *work, void *context) {
   ++*(long *)user;
   assert_in_range(count, 2, HOST_THREADS);
-  while (count-- > 0) work(context, count);
+  run_backwards(NULL, count, work, context);
 }
 
 typedef struct {
@@ -141,7 +117,7 @@ static void run_on_new_threads(void *user, int64_t count, cvk_work *work, void *
 static void borrow_threads(job *j) {
   long loops[2] = {0};
   cvk_options options = j->options;
-  options.parallel_for = run_backwards, options.parallel_user = &loops[0];
+  options.parallel_for = count_and_run_backwards, options.parallel_user = &loops[0];
   job serial = rehosted(j, &options);
   options.parallel_for = run_on_new_threads, options.parallel_user = &loops[1];
   job threaded = rehosted(j, &options);

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 
+#include "tests/support/networks.h"
 #include "tests/support/product.h"
 #include "tests/support/sweep.h"
 
@@ -112,11 +113,50 @@ TEST(the_tasks_of_a_product_may_run_at_once) {
   }
 }
 
+typedef struct {
+  const graph *graph;
+  cvk_options options;
+  cvk_net *net;
+  net_call *calls[2];
+} shared_net;
+
+// Each also makes and destroys a network that shares the weights.
+static void use_net(void *context, int64_t index) {
+  const shared_net *shared = context;
+  cvk_net *similar = NULL;
+  expect_ok(cvk_net_create(&shared->options, &similar));
+  for (cvk_value v = 1; v <= shared->graph->last; v++)
+    expect_ok(cvk_net_add(similar, &shared->graph->nodes[v].step, NULL));
+  expect_ok(cvk_net_finish(similar, shared->net));
+  cvk_net_destroy(similar);
+  expect_ok(call_run(shared->calls[index], shared->net));
+}
+
+TEST(threads_may_share_a_network_whose_tasks_run_at_once) {
+  const case_range cases = random_cases(5);
+  for (int64_t i = cases.first; i < cases.end; i++) {
+    rng r = case_stream(__func__, i);
+    graph *g = i == 0 ? sample_graph(1, 32, 32) : random_graph(&r, 60000);
+    shared_net shared = {.graph = g, .options = CVK_OPTIONS_INIT};
+    lend_threads(&shared.options, &r);
+    shared.net = graph_net(g, &shared.options);
+    shared.calls[0] = call_create(g, shared.net), shared.calls[1] = call_create(g, NULL);
+    run_together(NULL, COUNT_OF(shared.calls), use_net, &shared);
+    for (int k = 0; k < COUNT_OF(shared.calls); k++) {
+      call_check(shared.calls[k], g);
+      call_destroy(shared.calls[k]);
+    }
+    cvk_net_destroy(shared.net);
+    graph_destroy(g);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(threads_may_make_the_first_call_and_share_a_tuning),
       cmocka_unit_test(threads_may_share_a_plan_whose_tasks_run_at_once),
       cmocka_unit_test(the_tasks_of_a_product_may_run_at_once),
+      cmocka_unit_test(threads_may_share_a_network_whose_tasks_run_at_once),
   };
   return RUN_TESTS(tests);
 }

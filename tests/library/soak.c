@@ -7,6 +7,7 @@
 #include <inttypes.h>
 
 #include "tests/support/caches.h"
+#include "tests/support/hosts.h"
 #include "tests/support/poison.h"
 #include "tests/support/traits.h"
 #include "tests/support/uneven.h"
@@ -54,12 +55,6 @@ static void draw_circumstances(rng *r) {
   mixed_cores = one_in(r, 4);
   pose_with_traits(one_in(r, 2) && cpu_runs_avx_vnni() ? CVK_AVX_VNNI : 0, 0);
   pose_with_caches(one_in(r, 2) ? SMALL_CACHES : one_in(r, 2) ? USUAL_CACHES : LARGE_CACHES);
-}
-
-// A host's loop, on which hundreds of workers cost nothing.
-static void run_backwards(void *user, int64_t count, cvk_work *work, void *context) {
-  (void)user;
-  while (count-- > 0) work(context, count);
 }
 
 static void draw_options(cvk_options *options, rng *r) {

@@ -61,6 +61,26 @@ static bool multiplies(const cvk_options *options) {
          y[0] == 140 && y[50 * 60 - 1] == 140;
 }
 
+// The mean of the ones, through a network.
+static bool runs_a_network(const cvk_options *options) {
+  cvk_step input = CVK_STEP_INIT, mean = CVK_STEP_INIT, output = CVK_STEP_INIT;
+  input.kind = CVK_STEP_INPUT, input.sizes.rank = 1, input.sizes.at[0] = 64;
+  mean.kind = CVK_STEP_MEAN, mean.axes.rank = 1;
+  output.kind = CVK_STEP_OUTPUT;
+  const float *inputs[] = {ones};
+  float *outputs[] = {y};
+  y[0] = 0;
+  cvk_net *net = NULL;
+  const bool ran = cvk_net_create(options, &net) == CVK_OK &&
+                   cvk_net_add(net, &input, &mean.inputs[0]) == CVK_OK &&
+                   cvk_net_add(net, &mean, &output.inputs[0]) == CVK_OK &&
+                   cvk_net_add(net, &output, NULL) == CVK_OK &&
+                   cvk_net_finish(net, NULL) == CVK_OK &&
+                   cvk_net_run(net, inputs, outputs, NULL) == CVK_OK;
+  cvk_net_destroy(net);
+  return ran && y[0] == 1;
+}
+
 int main(void) {
   for (int i = 0; i < 2 * ELEMENTS; i++) ones[i] = 1;
   cvk_options options = CVK_OPTIONS_INIT;
@@ -68,6 +88,7 @@ int main(void) {
     options.isa = cvk_isa_name(isa);
     options.strategy = NULL;
     if (!multiplies(&options)) return 1;
+    if (!runs_a_network(&options)) return 4;
     for (size_t strategy = 0; cvk_strategy_name(strategy); strategy++) {
       options.strategy = cvk_strategy_name(strategy);
       if (!convolves(&options)) return 2;

@@ -10,16 +10,20 @@ from pathlib import Path
 import pytest
 
 import convkit
-from convkit import _library, _plan
+from convkit import _library, _net, _plan
 
 ROOT = Path(__file__).resolve().parents[2]
-HEADERS = (ROOT / "include/convkit.h").read_text() + (ROOT / "python/native/native.h").read_text()
+HEADERS = "".join(
+    (ROOT / name).read_text()
+    for name in ("include/convkit.h", "include/convkit_net.h", "python/native/native.h")
+)
 SCALARS = {
     "void": None,
     "bool": ctypes.c_bool,
     "float": ctypes.c_float,
     "double": ctypes.c_double,
-    "int64_t": ctypes.c_int64,
+    "uint64_t": ctypes.c_uint64,
+    **dict.fromkeys(["int64_t", "cvk_value"], ctypes.c_int64),
     "size_t": ctypes.c_size_t,
     **dict.fromkeys(["int", "cvk_status", "cvk_pass", "cvk_padding"], ctypes.c_int),
 }
@@ -38,7 +42,14 @@ def assert_in_c(facts):
 
 
 @pytest.mark.parametrize(
-    ("struct", "name"), [(_library.Desc, "cvk_conv_desc"), (_library.Options, "cvk_options")]
+    ("struct", "name"),
+    [
+        (_library.Desc, "cvk_conv_desc"),
+        (_library.Options, "cvk_options"),
+        (_net._Dims, "cvk_dims"),
+        (_net._Step, "cvk_step"),
+        (_net._Stage, "cvk_stage"),
+    ],
 )
 def test_a_struct_has_the_headers_layout(struct, name):
     facts = [f"sizeof({name}) == {ctypes.sizeof(struct)}"]
@@ -56,8 +67,16 @@ def test_the_constants_are_the_headers():
     facts = [
         f"{name} == {value}" for name, value in vars(_library).items() if name.startswith("PLANAR")
     ]
-    for prefix, names in (("CVK_", _library.PASSES), ("CVK_PAD_", _plan._PADDING_MODES)):
-        facts += [f"{prefix}{n.upper().replace('-', '_')} == {i}" for i, n in enumerate(names)]
+    enums = [
+        ("CVK_", _library.PASSES),
+        ("CVK_", _library.ACTIVATIONS),
+        ("CVK_PAD_", _plan._PADDING_MODES),
+        ("CVK_STEP_", _net.KINDS),
+        ("CVK_BORDER_", _net.MODES["pad"]),
+        ("CVK_SAMPLE_", _net.MODES["resize"]),
+    ]
+    for prefix, names in enums:
+        facts += [f"{prefix}{n.upper().replace('-', '_')} == {i}" for i, n in enumerate(names) if n]
     assert_in_c(facts)
     assert f'#define CVK_VERSION "{convkit.__version__}"' in HEADERS
 

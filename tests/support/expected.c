@@ -1,5 +1,6 @@
 #include "tests/support/expected.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -12,6 +13,9 @@ enum {
 
 // No single element may be further off than this many tolerances of the largest one.
 static const double WORST_ELEMENT = 10;
+
+// No activation magnifies the error of a sum by more than GELU's steepest slope.
+static const double STEEPEST_SLOPE = 1.13;
 
 closest_calls closest_under_a_limit;
 
@@ -44,8 +48,19 @@ void expected_destroy(expected *e) {
   *e = (expected){.samples = NULL};
 }
 
-static double clamped(const expected *e, const sample *s) {
-  return s->sum.value < e->low ? e->low : s->sum.value > e->high ? e->high : s->sum.value;
+static double activated(const expected *e, const sample *s) {
+  const double sum = s->sum.value, clamped = sum < e->low ? e->low : sum > e->high ? e->high : sum;
+  return reference_activation(e->activation, s->slope, clamped);
+}
+
+static double wanted(const expected *e, const sample *s) { return activated(e, s) + s->added_last; }
+
+// The error of the sum: what the activation and the last addition cannot account for.
+static double error_of(const tensor *got, const expected *e, const sample *s) {
+  double excused = s->added_last != 0 ? FLT_EPSILON * fabs(wanted(e, s)) + FLT_TRUE_MIN : 0;
+  if (e->activation) excused += ACTIVATION_TOLERANCE * fmax(1, fabs(activated(e, s)));
+  const double error = fabs(*element(got, s->index) - wanted(e, s));
+  return error <= excused ? 0 : (error - excused) / (e->activation ? STEEPEST_SLOPE : 1);
 }
 
 static bool in_reach(const expected *e, const tensor *got, int64_t index) {
@@ -66,11 +81,12 @@ static void expect_written_exactly(const char *name, const tensor *got, const ex
 // Whether there is an error to measure. Otherwise a NaN or an infinity must be matched exactly.
 static bool is_measurable(const char *name, const tensor *got, const expected *e, const sample *s) {
   const float value = *element(got, s->index);
-  if (isfinite(value) && isfinite(s->sum.value)) return true;
-  const bool may_be_nan = isnan(s->sum.value) || (e->spreads && in_reach(e, got, s->index));
-  if (isnan(value) ? may_be_nan : value == clamped(e, s)) return false;
+  if (isfinite(value) && isfinite(s->sum.value + s->added_last)) return true;
+  const bool may_be_nan = isnan(wanted(e, s)) || (e->spreads && in_reach(e, got, s->index));
+  if (isnan(value) ? may_be_nan : value == wanted(e, s)) return false;
+  if (isfinite(wanted(e, s)) && error_of(got, e, s) == 0) return false;
   fail_because("%s[%" PRId64 "][%" PRId64 "] is %g, not %g", name, s->index / got->shape.columns,
-               s->index % got->shape.columns, value, clamped(e, s));
+               s->index % got->shape.columns, value, wanted(e, s));
 }
 
 typedef struct {
@@ -105,7 +121,7 @@ static void expect_close_line(const char *name, const tensor *got, const expecte
     const sample *s = &e->samples[line.number * line.spacing + i * line.step];
     only_bias &= s->is_only_bias && (s->norms == 0 || !promised.by_norms);
     if (!is_measurable(name, got, e, s)) continue;
-    add_to_norms(&errors, *element(got, s->index) - clamped(e, s));
+    add_to_norms(&errors, error_of(got, e, s));
     add_to_norms(&sizes, size_of_terms(s, promised) + underflow);
   }
   if (errors.squares == 0) return;
@@ -137,8 +153,8 @@ double expect_close(const char *name, const tensor *got, const expected *e, prom
   const sample *worst = e->samples;
   for (const sample *s = e->samples; s < e->samples + e->count; s++) {
     if (!is_measurable(name, got, e, s)) continue;
-    const double error = *element(got, s->index) - clamped(e, s);
-    if (fabs(error) > errors.largest) worst = s;
+    const double error = error_of(got, e, s);
+    if (error > errors.largest) worst = s;
     add_to_norms(&errors, error);
     add_to_norms(&values, s->sum.value);
     add_to_norms(&magnitudes, size_of_terms(s, promised));
@@ -151,7 +167,7 @@ double expect_close(const char *name, const tensor *got, const expected *e, prom
     fail_because("%s: relative error %.3g, allowed %g; [%" PRId64 "][%" PRId64
                  "] is %.9g, not %.9g",
                  name, relative, tolerance, worst->index / got->shape.columns,
-                 worst->index % got->shape.columns, *element(got, worst->index), clamped(e, worst));
+                 worst->index % got->shape.columns, *element(got, worst->index), wanted(e, worst));
   }
   if (promised.by_norms)
     closest_under_a_limit.of_a_tensor =

@@ -8,6 +8,9 @@
 #define DEFAULT_TOLERANCE 1e-5
 #define NAMED_TOLERANCE 1e-4
 
+// That of an activation, which is absolute up to 1 and relative above.
+#define ACTIVATION_TOLERANCE 1e-6
+
 // What a call promises. Under a limit above the default, a pixel's error is relative to the norms
 // of its factors, and not to the size of its terms.
 typedef struct {
@@ -27,6 +30,8 @@ typedef struct {
   double norms;       // those of its window and its weights, or of its row and column, multiplied
   double added;       // the size of its bias and residual
   bool is_only_bias;  // all its products are zero, and there is no residual
+  double slope;       // of the activation's negative side, from -1 to 1
+  double added_last;  // a residual that follows the activation
 } sample;
 
 // Some rows and columns of a tensor.
@@ -37,12 +42,13 @@ typedef struct {
 typedef struct {
   sample *samples;
   int64_t count;
-  double low, high;  // the clamp; errors are relative to the sums before it
-  bool sums_cancel;  // then they are relative to the magnitudes
-  bool is_uneven;    // then under a limit they are relative to the norms
-  bool is_local;     // the bound holds for each row and each column too, relative to the magnitudes
-  area reach;        // of a NaN or an infinity among the inputs; all else must be finite
-  bool spreads;      // whether an element in reach may be NaN, though its exact value is not
+  double low, high;    // the clamp; errors are relative to the sums before it
+  int64_t activation;  // which follows the clamp
+  bool sums_cancel;    // then they are relative to the magnitudes
+  bool is_uneven;      // then under a limit they are relative to the norms
+  bool is_local;  // the bound holds for each row and each column too, relative to the magnitudes
+  area reach;     // of a NaN or an infinity among the inputs; all else must be finite
+  bool spreads;   // whether an element in reach may be NaN, though its exact value is not
 } expected;
 
 // Picks as many elements as the reference can afford, given the terms in each. They are spread

@@ -115,6 +115,12 @@ static void draw_clamp(cvk_conv_desc *desc, rng *r) {
   desc->clamp_max = clamp[1];
 }
 
+void draw_activation(scenario *s, rng *r) {
+  s->desc.activation = random_between(r, CVK_NO_ACTIVATION, CVK_PRELU);
+  if (s->desc.activation == CVK_LEAKY_RELU) s->desc.negative_slope = 2 * random_unit(r) - 1;
+  s->desc.residual_last = s->residual != RESIDUAL_IN_PLACE && one_in(r, 2);
+}
+
 scenario random_scenario(family kind, layer_size size, rng *r) {
   scenario s = {.bias = !one_in(r, 3)};
   cvk_conv_desc *desc = &s.desc;
@@ -129,5 +135,6 @@ scenario random_scenario(family kind, layer_size size, rng *r) {
   desc->residual_pixel_stride = s.residual == RESIDUAL_IN_PLACE
                                     ? desc->y_pixel_stride
                                     : draw_pixel_stride(desc->out_channels, r);
+  if (one_in(r, 4)) draw_activation(&s, r);
   return s;
 }

@@ -20,5 +20,8 @@ typedef enum {
   MID_SIZE_LAYERS  // they cross the edges of cache blocks, and are worth sharing between threads
 } layer_size;
 
-// A valid layer, plain or transposed, with random slices, bias, residual and clamp.
+// A valid layer, plain or transposed, with random slices, bias, residual, clamp and activation.
 scenario random_scenario(family kind, layer_size size, rng *r);
+
+// Any activation or none, and either place for the residual.
+void draw_activation(scenario *s, rng *r);

@@ -122,6 +122,8 @@ layer_text describe_layer(const cvk_conv_desc *desc) {
   fprintf(out, "\n  clamp %g to %g; pixel strides: x %" PRId64 ", y %" PRId64 ", residual %" PRId64,
           desc->clamp_min, desc->clamp_max, desc->x_pixel_stride, desc->y_pixel_stride,
           desc->residual_pixel_stride);
+  fprintf(out, "\n  activation %" PRId64 ", negative_slope %g, residual_last %" PRId64,
+          desc->activation, desc->negative_slope, desc->residual_last);
   fclose(out);
   return result;
 }

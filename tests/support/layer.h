@@ -23,7 +23,7 @@ typedef struct {
   char text[512];
 } layer_text;
 
-// Every field, in the form that parse_layer reads, followed by the clamp and the pixel strides.
+// Every field, in the form that parse_layer reads, followed by the epilogue and the pixel strides.
 layer_text describe_layer(const cvk_conv_desc *desc);
 
 const char *pass_name(cvk_pass pass);

@@ -19,6 +19,9 @@ problem problem_create(const scenario *setup, cvk_pass pass, rng *r) {
   if (pass == CVK_FORWARD && setup->residual != NO_RESIDUAL) {
     p.residual = tensor_random(residual_extent(desc), setup->first, r);
   }
+  if (pass == CVK_FORWARD && desc->activation == CVK_PRELU) {
+    p.slopes = tensor_random(dense(1, desc->out_channels), ZERO_MEAN, r);
+  }
   return p;
 }
 
@@ -47,9 +50,14 @@ static void add_term(sample *s, double term) {
 static void add_fused_steps(problem *p) {
   const cvk_conv_desc *desc = &p->setup.desc;
   for (sample *s = p->result.samples; s < p->result.samples + p->result.count; s++) {
-    if (p->bias.data) add_term(s, p->bias.data[s->index % desc->out_channels]);
-    if (p->residual.data) add_term(s, *element(&p->residual, s->index));
+    const int64_t channel = s->index % desc->out_channels;
+    const double residual = p->residual.data ? *element(&p->residual, s->index) : 0;
+    if (p->bias.data) add_term(s, p->bias.data[channel]);
+    add_term(s, desc->residual_last ? 0 : residual);
+    s->added_last = desc->residual_last ? residual : 0;
+    s->slope = p->slopes.data ? p->slopes.data[channel] : desc->negative_slope;
   }
+  p->result.activation = desc->activation;
   p->result.low = desc->clamp_min;
   p->result.high = desc->clamp_max;
 }
@@ -65,7 +73,7 @@ static void solve_dbias(problem *p, rng *r) {
 }
 
 void problem_solve(problem *p, rng *r) {
-  const tensor *inputs[] = {&p->x, &p->w, &p->dy, &p->bias, &p->residual};
+  const tensor *inputs[] = {&p->x, &p->w, &p->dy, &p->bias, &p->residual, &p->slopes};
   for (int i = 0; i < COUNT_OF(inputs); i++) tensor_freeze(inputs[i]);
 
   const cvk_conv_desc *desc = &p->setup.desc;
@@ -89,7 +97,7 @@ void problem_solve(problem *p, rng *r) {
 }
 
 void problem_destroy(problem *p) {
-  tensor *inputs[] = {&p->x, &p->w, &p->dy, &p->bias, &p->residual};
+  tensor *inputs[] = {&p->x, &p->w, &p->dy, &p->bias, &p->residual, &p->slopes};
   for (int i = 0; i < COUNT_OF(inputs); i++) tensor_destroy(inputs[i]);
   expected_destroy(&p->result);
   expected_destroy(&p->dbias);
@@ -108,8 +116,11 @@ void problem_set_weights(const problem *p, cvk_plan *plan) {
   tensor w = frozen_copy(&p->w);
   tensor bias = frozen_copy(&p->bias);
   expect_ok(cvk_plan_set_weights(plan, w.data, bias.data));
+  tensor slopes = frozen_copy(&p->slopes);
+  if (slopes.data) expect_ok(cvk_plan_set_slopes(plan, slopes.data));
   tensor_destroy(&w);
   tensor_destroy(&bias);
+  tensor_destroy(&slopes);
 }
 
 cvk_plan *problem_plan(const problem *p, const cvk_options *options) {

@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
   scenario setup;
   cvk_pass pass;
-  tensor x, w, dy, bias, residual;  // those that the pass doesn't read are empty
+  tensor x, w, dy, bias, residual, slopes;  // those that the pass doesn't read are empty
   expected result, dbias;
   bool sums_cancel;         // so that errors are relative to the size of their terms
   bool is_uneven;           // and under a limit to their norms
@@ -45,7 +45,7 @@ void problem_destroy(problem *p);
 operands problem_operands(const problem *p);
 extent result_extent(const cvk_conv_desc *desc, cvk_pass pass);
 
-// Gives a plan the problem's weights, from buffers that are gone afterwards.
+// Gives a plan the problem's weights and slopes, from buffers that are gone afterwards.
 void problem_set_weights(const problem *p, cvk_plan *plan);
 
 // A plan with its weights set, or NULL if the named strategy declines.

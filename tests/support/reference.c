@@ -181,3 +181,30 @@ exact_sum reference_dbias(const cvk_conv_desc *desc, const float *dy, int64_t ch
   if (y.rows > 0) add_products(&sum, y.rows, dy + channel, y.stride, &one, 0);
   return sum;
 }
+
+// A factor of 0 falls faster than x grows.
+static double times(double x, double factor) { return factor == 0 && isinf(x) ? 0 : x * factor; }
+
+double reference_activation(int64_t activation, double slope, double x) {
+  switch (activation) {
+    case CVK_SILU:
+      return times(x, 1 / (1 + exp(-x)));
+    case CVK_GELU:
+      return times(x, (1 + erf(x / sqrt(2))) / 2);
+    case CVK_GELU_TANH:
+      return times(x, (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))) / 2);
+    case CVK_HARD_SWISH:
+      return times(x, reference_activation(CVK_HARD_SIGMOID, 0, x));
+    case CVK_HARD_SIGMOID:
+      return x < -3 ? 0 : x > 3 ? 1 : x / 6 + 0.5;
+    case CVK_SIGMOID:
+      return 1 / (1 + exp(-x));
+    case CVK_TANH:
+      return tanh(x);
+    case CVK_LEAKY_RELU:
+    case CVK_PRELU:
+      return x < 0 ? times(x, slope) : x;
+    default:
+      return x;
+  }
+}

@@ -32,3 +32,6 @@ exact_sum reference_element(const cvk_conv_desc *desc, cvk_pass pass, operands d
 void add_weight_squares(const cvk_conv_desc *desc, cvk_pass pass, const float *w, double *squares);
 
 exact_sum reference_dbias(const cvk_conv_desc *desc, const float *dy, int64_t channel);
+
+// A cvk_activation, or its limit at an infinity. `slope` is that of the negative side.
+double reference_activation(int64_t activation, double slope, double x);
