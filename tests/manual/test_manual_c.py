@@ -23,6 +23,12 @@ def test_a_program_loads_a_tuning_and_lends_its_pool(reader):
     assert printed.endswith("the pool was used, and c[0] = 512\n")
 
 
+def test_the_network_example_prints_what_its_page_says(reader):
+    reader.write("network.c", block_with("docs/networks.md", "c", "cvk_net_run"))
+    printed = reader.run("cc -Wall -Werror network.c -lconvkit; ./a.out")
+    assert printed == "conv + clamp\nmean\n9 0\n"
+
+
 def test_the_autograd_examples_train_and_differentiate(reader):
     loop, graph, op = blocks("docs/autograd.md", "c")
     printed = output_of(reader, "autograd", loop=loop, graph=graph, op=op)
