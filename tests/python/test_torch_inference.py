@@ -8,9 +8,8 @@ import pytest
 import torch
 from torch import nn
 from torch.nn import functional
-from torch_checks import assert_close, captures, fused, kernel_calls, pair, small_resnet, stage
+from torch_checks import assert_close, copies, fused, pair, parts, small_resnet, stage
 
-from convkit._library import PLANAR_FIRST, PLANAR_RESULT
 from convkit.torch import summary
 
 X = torch.randn(2, 3, 8, 8, generator=torch.Generator().manual_seed(0))
@@ -21,7 +20,7 @@ def test_a_residual_block_is_one_call_a_convolution():
     plain, model = pair(small_resnet())
     assert_close(model(X), plain(X))
     whole = "batch norm, addition, ReLU"
-    assert fused(model) == ["batch norm, ReLU", "batch norm", whole, "batch norm, ReLU", whole, ""]
+    assert fused(model) == ["batch norm, ReLU", whole, "batch norm", "batch norm, ReLU", whole, ""]
     assert_close(model[0].conv1(X), plain[0].conv1(X))  # a layer alone is still itself
 
 
@@ -46,7 +45,7 @@ def test_a_residual_block_is_one_call_a_convolution():
         ),
         ([nn.Conv2d(2, 3, 3), nn.BatchNorm2d(3, track_running_stats=False)], (2, 2, 5, 5), ""),
         ([nn.Conv2d(2, 3, 3), nn.ReLU(), nn.BatchNorm2d(3)], (2, 2, 5, 5), "ReLU"),
-        ([nn.Conv2d(2, 3, 3), nn.LeakyReLU()], (2, 2, 5, 5), ""),
+        ([nn.Conv2d(2, 3, 3), nn.LeakyReLU()], (2, 2, 5, 5), "leaky ReLU"),
         # Unbatched, the norm's channels are the convolution's positions.
         ([nn.Conv1d(2, 3, 3), nn.BatchNorm1d(3)], (2, 5), ""),
     ],
@@ -67,14 +66,21 @@ def test_a_norm_whose_weight_is_a_plain_attribute_is_folded():
     assert fused(model) == ["batch norm, ReLU"]
 
 
-def test_only_the_first_and_the_last_layer_convert_their_layout():
-    between = nn.SiLU(), nn.MaxPool2d(2), nn.Upsample(scale_factor=2, mode="bilinear")
+@pytest.mark.parametrize(
+    ("activation", "expected"), [(nn.SiLU(), ["net"]), (nn.Mish(), ["net", "mish", "net"])]
+)
+def test_only_the_input_and_the_output_have_their_layout_converted(activation, expected):
+    between = activation, nn.MaxPool2d(2), nn.Upsample(scale_factor=2, mode="bilinear")
     plain, model = pair(nn.Sequential(nn.Conv2d(3, 4, 3), *between, stage(4), stage(4)))
-    with kernel_calls() as calls, captures() as graphs:
-        assert_close(model(X), plain(X))
-    assert [call.args[1] for call in calls] == [PLANAR_FIRST, 0, PLANAR_RESULT]
-    operations = [node for node in graphs[0].args[0].nodes if node.op == "call_function"]
-    assert len(operations) <= 4  # interpolation has not been taken apart
+    assert_close(model(X), plain(X))
+    assert (parts(model), copies(model)) == (expected, 2)
+
+
+def test_with_the_channels_last_nothing_is_converted():
+    plain, model = pair(small_resnet().to(memory_format=torch.channels_last))
+    x = X.contiguous(memory_format=torch.channels_last)
+    assert_close(model(x), plain(x))
+    assert (parts(model), copies(model)) == (["net"], 0)
 
 
 def test_a_default_device_and_the_profiler_leave_fusion_on():
@@ -86,7 +92,7 @@ def test_a_default_device_and_the_profiler_leave_fusion_on():
     with torch.profiler.profile() as profile:
         model(X)
     names = {event.name for event in profile.events()}
-    assert "convkit::conv" in names
+    assert "convkit::net" in names
     assert not any("batch_norm" in name for name in names)
 
 

@@ -146,7 +146,7 @@ def test_the_back_end_takes_it_as_an_option(plain, prepare):
     assert in_forward(compiled, plain) == "int16"
     assert summary(model).layers[0].detail == "int16"
     assert in_forward(torch.compile(model, backend="convkit"), plain) == "fp32"
-    with pytest.raises(RuntimeError, match="has one option, error_limit"):
+    with pytest.raises(RuntimeError, match="takes error_limit and tuning"):
         torch.compile(model, backend="convkit", options={"limit": LIMIT})(X)
 
 

@@ -6,10 +6,9 @@ import weakref
 import pytest
 import torch
 from torch import nn
-from torch_checks import assert_close, fused, kernel_calls, packings, pair, reloaded, stage
+from torch_checks import assert_close, builds, fused, kernel_calls, pair, reloaded, stage
 
 import convkit
-from convkit._library import Handle
 from convkit.torch import accelerate, summary
 
 X = torch.randn(2, 3, 8, 8, generator=torch.Generator().manual_seed(0))
@@ -129,15 +128,13 @@ def test_layers_that_share_their_weights_both_see_a_change():
 def test_weights_are_compared_only_while_something_shares_them():
     model = reloaded(accelerate(stage(), inference=True))
     array = model[0].weight.numpy()
-    with packings() as packed:
+    with builds() as built:
         model(X), model(X)
         assert "compares the weights of 1 layers" in summary(model).notes[0]
-        sharing, weights = summary(model).kept_bytes, array.nbytes
         del array
         model(X), model(X)
-    assert len(packed) == 1
+    assert len(built) == 1
     assert not summary(model).notes
-    assert summary(model).kept_bytes == sharing - weights
 
 
 @pytest.mark.parametrize(
@@ -159,12 +156,12 @@ def test_an_alias_from_before_the_capture_is_compared_only_if_it_could_write_uns
 
 def test_weights_are_packed_once_for_all_sizes_and_graphs():
     plain, model = pair(nn.Sequential(stage(32, 32)))
-    with packings() as packed:
+    with builds() as built:
         for shape in ((1, 4, 4), (1, 64, 48), (3, 9, 9), (3, 9, 9), (1, 4, 4)):
             x = torch.randn(shape[0], 32, *shape[1:])
             assert_close(model(x), plain(x))
         model[0](x)
-    assert len(packed) == 1
+    assert built == [False, True, True]
 
 
 def test_a_size_that_stays_gets_its_own_strategy_in_place_of_the_first():
@@ -194,8 +191,7 @@ def test_a_model_takes_its_weights_and_their_packed_copy_with_it():
     model = accelerate(stage(), inference=True)
     with kernel_calls() as calls:
         model(X)
-    plans = [p for p in gc.get_objects() if type(p) is Handle and p.address == calls[0].args[0]]
-    gone = [weakref.ref(each) for each in (plans.pop(), model[0].weight.untyped_storage())]
+    gone = [weakref.ref(each) for each in (calls.pop().args[0], model[0].weight.untyped_storage())]
     del model
     gc.collect(), gc.collect()  # the first may only make Dynamo let go
     assert [each() for each in gone] == [None, None]

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import io
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +13,7 @@ from unittest import mock
 import torch
 from torch import nn
 
-from convkit._library import library
+from convkit._net import Net
 from convkit.torch import _backend, _kernels, accelerate, summary
 
 HERE = Path(__file__).resolve().parent
@@ -28,8 +29,13 @@ def assert_close(actual, expected, tolerance=2e-5):
 
 @contextlib.contextmanager
 def kernel_calls():
-    """Yields a list of the arguments of each pass that the library runs."""
-    run_both = _kernels._run_both
+    """Yields a list of the arguments of each pass that the library runs. For a convolution in a
+    net, that is the net."""
+    run_both, run_at = _kernels._run_both, Net.run_at
+
+    def note_net(net, *addresses):
+        spy.call_args_list += [mock.call(net) for s in net.stages() if s.work.startswith("conv")]
+        return run_at(net, *addresses)
 
     def note_both(data_plan, data_planar, weights_plan, weights_planar, x, w, dy, dx, dw, dbias):
         spy.call_args_list += [
@@ -43,22 +49,29 @@ def kernel_calls():
     with (
         mock.patch.object(_kernels, "_run", wraps=_kernels._run) as spy,
         mock.patch.object(_kernels, "_run_both", note_both),
+        mock.patch.object(Net, "run_at", note_net),
     ):
         yield spy.call_args_list
 
 
 @contextlib.contextmanager
-def packings():
-    """Yields a list with an entry for each time that weights are packed to be kept."""
-    pack = library.cvk_plan_set_weights
-    with mock.patch.object(library, "cvk_plan_set_weights", wraps=pack) as spy:
-        yield spy.call_args_list
+def builds():
+    """Yields a list with an entry for each net that is built: whether it is like an earlier one,
+    and so shares the packed weights that are still right."""
+    finish, likes = Net.finish, []
+
+    def note(net, like=None):
+        likes.append(like is not None)
+        finish(net, like)
+
+    with mock.patch.object(Net, "finish", note):
+        yield likes
 
 
 @contextlib.contextmanager
 def captures():
     """Yields a list with an entry for each graph that is fused."""
-    with mock.patch.object(_backend, "fuse", wraps=_backend.fuse) as spy:
+    with mock.patch.object(_backend, "executable", wraps=_backend.executable) as spy:
         yield spy.call_args_list
 
 
@@ -70,6 +83,16 @@ def pair(plain, **options):
 
 def fused(model):
     return [layer.detail.removeprefix("fused with ") for layer in summary(model).layers]
+
+
+def parts(model):
+    """What the last call ran: "net" for each net, and the names of PyTorch's operations."""
+    return ["net" if p.served else p.detail.partition(":")[0] for p in summary(model).parts]
+
+
+def copies(model):
+    """How many stages of the last call's nets only copy."""
+    return sum(int(n) for p in summary(model).parts for n in re.findall(r"copy x (\d+)", p.detail))
 
 
 def reloaded(model):

@@ -1,6 +1,7 @@
 """Turning a model's convolutions into ours, in place, and back."""
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -8,11 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
-from convkit._library import checked_limit
+from convkit._library import InvalidError, checked_limit
 from convkit.torch import _capture
 from convkit.torch._arguments import Strategy, per_pass
 from convkit.torch._modules import COUNTERPARTS, Served
 from convkit.torch._packed import release
+from convkit.torch._state import tuning_at
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -31,6 +33,7 @@ def accelerate(
     strategy: Strategy = None,
     channels_last: bool = False,
     error_limit: float | None = None,
+    tuning: str | os.PathLike[str] | None = None,
 ) -> Model:
     """Makes the model's convolution modules run on convkit, and returns the same model.
 
@@ -38,8 +41,9 @@ def accelerate(
     summary() tells which layers stay with PyTorch, and why.
 
     inference=True puts the model in eval mode. Calls that need no gradient then run as a graph that
-    TorchDynamo captures in the first of them. It keeps the weights packed until they change, with
-    batch norm folded in, and fuses additions and ReLU.
+    TorchDynamo captures in the first of them. convkit's executor runs all of it that it can, fused,
+    and keeps the weights packed until they change. `tuning` is a file that `convkit tune` wrote,
+    whose choices those calls then take.
 
     `strategy` and `error_limit` are those of conv2d, for every layer. None leaves each of convkit's
     modules its own, and error_limit=0 returns them to the default accuracy.
@@ -52,16 +56,20 @@ def accelerate(
         raise TypeError("accelerate cannot change TorchScript; give it the model before scripting")
     per_pass(strategy)
     checked_limit(error_limit)
+    if tuning is not None and not inference:
+        raise InvalidError("a tuning serves only inference; give inference=True too")
+    held = tuning_at(tuning)
+    release(model.parameters())
     if inference:
         model.eval()
     if channels_last:
         model._apply(_with_channels_last)  # type: ignore[no-untyped-call]
     for module in model.modules():
         if is_convolution(module) and why_not_converted(module) is None:
-            _convert(module, strategy, error_limit, inference)
+            _convert(module, strategy, error_limit, inference, held)
         _capture.uninstall(module)
         if inference and _holds_convolutions(module):
-            _capture.install(module)
+            _capture.install(module, held)
     return model
 
 
@@ -72,8 +80,7 @@ def restore(model: Model) -> Model:
     mode and memory format. Your own subclass of one of convkit's modules stays as it is.
     """
     _check_type("restore", model)
-    for tensor in (*model.parameters(), *model.buffers()):
-        release(tensor)
+    release([*model.parameters(), *model.buffers()])
     for module in model.modules():
         _capture.uninstall(module)
         if isinstance(module, Served):
@@ -129,12 +136,11 @@ def _base_of(kind: type) -> type[nn.Module]:
     return next(base for base in COUNTERPARTS if issubclass(kind, base))
 
 
-def _convert(module: Any, strategy: Strategy, error_limit: float | None, inference: bool) -> None:
+def _convert(module: Any, strategy: Strategy, error_limit: float | None, *inference: Any) -> None:
     if not isinstance(module, Served):
         _change_class(module, _counterpart)
     error_limit = module.error_limit if error_limit is None else error_limit
-    module._serve(strategy or getattr(module, "strategy", None), error_limit, inference)
-    release(module._parameters.get("weight"))
+    module._serve(strategy or getattr(module, "strategy", None), error_limit, *inference)
 
 
 def _change_class(module: Any, change: Callable[[Any], type]) -> None:

@@ -3,9 +3,9 @@
     TorchDynamo    a graph of the calls that the model makes
     here           the same, with our convolutions
     AOTAutograd    a functional graph of ATen's operations, with PyTorch's strides on record
-    _fusion        convolutions, with what follows them, become steps
-    _layout        the channels stay last between the steps
-    _execution     a function that runs it all
+    _roles         which of those the executor can do, by their _translation into its steps
+    _partition     runs of them
+    _execution     a function that calls a net for each run, and PyTorch for the rest
 
 A graph that needs gradients stops at the second line. Autograd then sees each operation, as it
 does without a compiler. So does a graph that would not be faithful otherwise (_fidelity).
@@ -13,6 +13,7 @@ does without a compiler. So does a graph that would not be faithful otherwise (_
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from importlib.metadata import entry_points
 from typing import Any
 
@@ -22,12 +23,13 @@ from torch import Tensor, fx
 from convkit._library import InvalidError, checked_limit
 from convkit.torch import _fidelity, _functions, _ops
 from convkit.torch._execution import executable
-from convkit.torch._fusion import fuse
-from convkit.torch._interpolation import interpolate
-from convkit.torch._layout import keep_channels_last
 from convkit.torch._serving import nothing_intercepts
+from convkit.torch._state import HeldTuning, tuning_at
+from convkit.torch._whole import WHOLE
 
 Function = Callable[..., Any]
+
+tuning_in_use: ContextVar[HeldTuning | None] = ContextVar("tuning")  # by fusing_backend
 
 _FORWARD_HOOKS = "_forward_hooks", "_forward_pre_hooks"
 _BACKWARD_HOOKS = "_backward_hooks", "_backward_pre_hooks"
@@ -47,11 +49,12 @@ def backend(
     others = dict(options or {})
     if (error_limit := others.pop("error_limit", None)) is not None:
         _set_limit(module.graph, checked_limit(error_limit))
+    tuning = tuning_at(others.pop("tuning", None))
     if others:
-        raise InvalidError(f"the convkit back end has one option, error_limit, and not {[*others]}")
+        raise InvalidError(f"the convkit back end takes error_limit and tuning, not {[*others]}")
     as_written = _as_written(module)
     try:
-        best = _fused(module, inputs, as_written)
+        best = _fused(module, inputs, as_written, tuning)
     except _fidelity.UnfaithfulError:
         return as_written
 
@@ -69,7 +72,7 @@ def backend(
 def fusing_backend(module: fx.GraphModule, inputs: Sequence[Any]) -> Function:
     """Raises UnfaithfulError, for a caller that can capture the model's parts instead."""
     _fidelity.check_python()
-    return _fused(module, inputs, _as_written(module))
+    return _fused(module, inputs, _as_written(module), tuning_in_use.get(None))
 
 
 def _set_limit(graph: fx.Graph, error_limit: float) -> None:
@@ -91,7 +94,9 @@ def _as_written(module: fx.GraphModule) -> Function:
     return fx.GraphModule(module, graph).forward
 
 
-def _fused(module: fx.GraphModule, inputs: Sequence[Any], as_written: Function) -> Function:
+def _fused(
+    module: fx.GraphModule, inputs: Sequence[Any], as_written: Function, tuning: HeldTuning | None
+) -> Function:
     from torch._dynamo.backends.debugging import boxed_nop
     from torch._functorch.aot_autograd import aot_module_simplified
     from torch._inductor import config
@@ -100,24 +105,26 @@ def _fused(module: fx.GraphModule, inputs: Sequence[Any], as_written: Function) 
     if any(isinstance(value, Tensor) and value.grad_fn is not None for value in values):
         return as_written
     _fidelity.check_assignments(module.graph)
-    _substitute(module, {torch.nn.functional.interpolate: interpolate})
+    _substitute(module, WHOLE)
 
     def rewrite(functional: fx.GraphModule, _: Sequence[Any]) -> Function:
         _fidelity.check_outputs(module.graph, functional.graph)
-        fuse(functional.graph)
-        keep_channels_last(functional.graph)
-        return executable(functional)
+        return executable(functional, set(_metadata().static_input_indices), tuning)
 
     with config.patch(fallback_random=True):  # which keeps a draw whose result is not used
         fused = aot_module_simplified(module, inputs, boxed_nop, inference_compiler=rewrite)  # type: ignore[arg-type]
-    metadata: Any = torch._guards.TracingContext.get().fw_metadata
-    writes = metadata.num_mutated_inp_runtime_indices
+    writes = _metadata().num_mutated_inp_runtime_indices
 
     def run(*args: Any) -> Any:
         is_safe = nothing_intercepts() and not (writes and _fidelity.share_memory(args))
         return (fused if is_safe else as_written)(*args)
 
     return run
+
+
+def _metadata() -> Any:
+    """What AOTAutograd has found out about the graph's inputs and outputs."""
+    return torch._guards.TracingContext.get().fw_metadata
 
 
 def _substitute(module: fx.GraphModule, targets: dict[Any, Function]) -> None:

@@ -21,8 +21,9 @@ from torch._C._dynamo.eval_frame import _debug_get_cache_entry_list, reset_code
 from torch.fx._symbolic_trace import is_fx_symbolic_tracing
 from torch.utils import _pytree as pytree
 
-from convkit.torch._backend import fusing_backend
+from convkit.torch._backend import fusing_backend, tuning_in_use
 from convkit.torch._serving import is_plain, nothing_intercepts
+from convkit.torch._state import HeldTuning
 
 Sizes = tuple[torch.Size, ...]  # of the tensors in a call
 
@@ -60,8 +61,9 @@ def _forward(module: nn.Module, args: Any, kwargs: Any) -> Any:
 class Capture:
     """Saved models name this class. Making one installs it."""
 
-    def __init__(self, module: nn.Module) -> None:
+    def __init__(self, module: nn.Module, tuning: HeldTuning | None = None) -> None:
         self.module: Any = module
+        self._tuning = tuning
         self.ran_graph = False  # in the last call
         self.obstacle: str | None = None  # why not, for the summary
         self._failure: str | None = None
@@ -75,7 +77,7 @@ class Capture:
         vars(module)[_CALL] = vars(module)[_KEPT] = self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Capture, (self.module,)
+        return Capture, (self.module, self._tuning)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         module = self.module
@@ -161,6 +163,7 @@ class Capture:
     def _capture(self, sizes: Sizes, args: Any, kwargs: Any) -> Any:
         with _capturing:
             start = perf_counter()
+            tuning_in_use.set(self._tuning)
             result = _compiled(self._forward)(self.module, args, kwargs)
             self._price = max(self._price, perf_counter() - start)
             self._unfused[sizes] = math.inf
@@ -214,12 +217,12 @@ def capture_of(module: nn.Module) -> Capture | None:
     return call if isinstance(call, Capture) else None
 
 
-def install(module: nn.Module) -> None:
+def install(module: nn.Module, tuning: HeldTuning | None = None) -> None:
     kind = type(module)
     # Copied by a way of its own, a module might take along a Capture that calls the original.
     usual = kind.__getstate__ is nn.Module.__getstate__ and not hasattr(kind, "__copy__")
     if usual and vars(module).get(_CALL) is None:
-        Capture(module)
+        Capture(module, tuning)
 
 
 def uninstall(module: nn.Module) -> None:

@@ -11,8 +11,7 @@ import torch
 from torch import Tensor, fx
 from torch.utils import _pytree as pytree
 
-from convkit.torch._layout import examples
-from convkit.torch._strides import lies_as
+from convkit.torch._strides import examples, lies_as
 
 
 class UnfaithfulError(Exception):
@@ -55,6 +54,8 @@ class CheckedRun(fx.Interpreter):
         self.extra_traceback = False
 
     def run_node(self, n: fx.Node) -> Any:
+        if check := n.meta.get("check"):  # of the operations for which this node stands
+            check(*self.fetch_args_kwargs_from_env(n)[0])
         result = super().run_node(n)
         if n.op == "call_function" and not n.meta.get("turned"):
             _check_strides(n, result, n.meta.get("val"))

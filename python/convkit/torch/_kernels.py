@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from convkit._layer import NO_CLAMP, Axes, Clamp, describe, output_size
+from convkit._layer import Axes, describe, output_size
 from convkit._library import (
     BACKWARD_DATA,
     BACKWARD_WEIGHTS,
@@ -18,7 +18,6 @@ from convkit._library import (
     PLANAR_FIRST,
     PLANAR_RESULT,
     PLANAR_SECOND,
-    Desc,
     Handle,
     InvalidError,
     fail,
@@ -45,7 +44,6 @@ _run, _run_both = library.cvk_python_run, library.cvk_python_run_gradients
 
 class Job(NamedTuple):
     plan: Handle
-    desc: Desc
     planar: int  # the tensors whose layout the native call converts
     scattered: int  # the operands that must be gathered before it
     shape: Axes  # of the result
@@ -61,13 +59,11 @@ def plan_job(
     layer: Layer,
     channels_last: bool | None,
     threads: int,
-    clamp: Clamp = NO_CLAMP,
-    training: bool = True,
 ) -> Job:
     """The forward pass finds its own `result`; channels_last=None gives it PyTorch's layout."""
     roles = _ROLES[which]
     shapes = dict(zip(roles, (first[0], second[0], result), strict=True))
-    desc = describe(shapes["x"], shapes["w"], layer.geometry, clamp)
+    desc = describe(shapes["x"], shapes["w"], layer.geometry)
     y = (desc.batch, desc.out_channels, *output_size(desc))
     if which == FORWARD:
         result = y
@@ -96,9 +92,9 @@ def plan_job(
     strides = dense_strides(result, layouts.activations)
     if pixel_stride(result, strides) != result[1] and 0 not in result:
         planar |= PLANAR_RESULT
-    options = on_torch_threads(layer.strategies[which], layer.error_limit, threads, training)
+    options = on_torch_threads(layer.strategies[which], layer.error_limit, threads, training=True)
     plan = Handle.create(desc, which, options)
-    return Job(plan, desc, planar, scattered, tuple(result), strides, layouts)
+    return Job(plan, planar, scattered, tuple(result), strides, layouts)
 
 
 def _stand_in(operand: Operand) -> Tensor:
@@ -121,32 +117,25 @@ def job_for(
     return _remembered_job(onednn, which, first, second, result, layer, channels_last, threads)
 
 
-def run(
-    job: Job, first: Tensor, second: Tensor | None, bias: int | None, residual: int | None = None
-) -> Tensor:
-    plan, _, planar, scattered, shape, strides, _ = job
+def run(job: Job, first: Tensor, second: Tensor, bias: int | None) -> Tensor:
+    plan, planar, scattered, shape, strides, _ = job
     if scattered & PLANAR_FIRST:
         first = with_channels_last(first)
-    if scattered & PLANAR_SECOND and second is not None:
+    if scattered & PLANAR_SECOND:
         second = with_channels_last(second)
     result = first.new_empty_strided(shape, strides)
-    other = None if second is None else address_of(second)
     if status := _run(
-        plan.address, planar, first.data_ptr(), other, result.data_ptr(), bias, residual
+        plan.address, planar, first.data_ptr(), address_of(second), result.data_ptr(), bias, None
     ):
         fail(status)
     return result
 
 
-def check_bias(bias: Tensor, channels: int) -> None:
-    if bias.shape != (channels,):
-        raise InvalidError(f"the bias has the shape {tuple(bias.shape)}, not ({channels},)")
-
-
 def forward(job: Job, x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
     if bias is None:
         return run(job, x, w, None)
-    check_bias(bias, job.shape[1])
+    if bias.shape != job.shape[1:2]:
+        raise InvalidError(f"the bias has the shape {tuple(bias.shape)}, not {job.shape[1:2]}")
     bias = bias.contiguous()
     return run(job, x, w, address_of(bias))
 

@@ -6,13 +6,13 @@ import torch
 from torch import Tensor, nn
 
 from convkit._library import checked_limit
+from convkit.torch._alone import convolve_alone
 from convkit.torch._arguments import Arguments, Sizes, Strategy, parse_quickly, per_pass
 from convkit.torch._capture import in_a_hurry
 from convkit.torch._convolve import convolve
-from convkit.torch._packed import PackedConv, record_of, release
+from convkit.torch._packed import release
 from convkit.torch._serving import is_plain, nothing_intercepts
-from convkit.torch._state import State
-from convkit.torch._steps import Convolution
+from convkit.torch._state import HeldTuning, State, tick
 
 
 class Served(nn.modules.conv._ConvNd):
@@ -23,11 +23,15 @@ class Served(nn.modules.conv._ConvNd):
     _convkit: State
 
     def _serve(
-        self, strategy: Strategy, error_limit: float | None, inference: bool = False
+        self,
+        strategy: Strategy,
+        error_limit: float | None,
+        inference: bool = False,
+        tuning: HeldTuning | None = None,
     ) -> None:
         per_pass(strategy)
         self.strategy, self.error_limit = strategy, checked_limit(error_limit)
-        self._convkit = State(inference)
+        self._convkit = State(inference, tuning)
 
     def _arguments(self, output_padding: Sizes | None = None) -> Arguments:
         padding = self.padding if self.padding_mode == "zeros" else 0
@@ -45,16 +49,9 @@ class Served(nn.modules.conv._ConvNd):
         if torch.compiler.is_compiling():
             return convolve(x, w, bias, arguments)
         state = self._convkit
-        state.reached = True
-        if state.inference:
-            if self._keeps_packed(x, w, bias, arguments[0]):
-                step, packed = Convolution(parse_quickly(w.shape, arguments), None), state.packed
-                if packed is None or packed.step != step:
-                    packed = state.packed = PackedConv(step)
-                y: Tensor = packed.run_alone(x, w, bias)
-                return y
-            if record := record_of(self._parameters.get("weight")):
-                record.memo.fused = None
+        state.reached = tick()
+        if state.inference and self._keeps_packed(x, w, bias, arguments[0]):
+            return convolve_alone(state, parse_quickly(w.shape, arguments), x, w, bias)
         return convolve(x, w, bias, arguments, state)
 
     def _keeps_packed(self, x: Tensor, w: Tensor, bias: Tensor | None, rank: int) -> bool:
@@ -73,7 +70,7 @@ class Served(nn.modules.conv._ConvNd):
 
     def train(self, mode: bool = True) -> Any:
         if mode:
-            release(self._parameters.get("weight"))
+            release(self.parameters())
         return super().train(mode)
 
     def extra_repr(self) -> str:

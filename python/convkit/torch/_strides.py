@@ -10,6 +10,7 @@ from torch._prims_common import suggest_memory_format
 
 from convkit._layer import Geometry
 
+SYMBOLS = torch.SymInt, torch.SymFloat, torch.SymBool
 _DW_FOLLOWS_W = ("Slow2d", "SlowTranspose2d")  # PyTorch's back ends that lay dw out by w alone
 
 
@@ -34,6 +35,30 @@ def dense_strides(shape: Sequence[int], channels_last: bool, pixel: int = 0) -> 
 
 def lies_as(shape: Sequence[int], strides: Sequence[int], wanted: Sequence[int]) -> bool:
     return all(size == 1 or a == b for size, a, b in zip(shape, strides, wanted, strict=True))
+
+
+def strides_for(shape: Sequence[int], order: Sequence[int]) -> tuple[int, ...]:
+    """Of a dense tensor whose axes lie in this order, from the outermost."""
+    strides, step = [0] * len(shape), 1
+    for axis in reversed(order):
+        strides[axis], step = step, step * max(shape[axis], 1)
+    return tuple(strides)
+
+
+def dense_order(value: Any) -> tuple[int, ...] | None:
+    """That order, for a tensor or a graph's record of one; None for anything else."""
+    if not isinstance(value, Tensor) or value.layout is not torch.strided:
+        return None
+    shape, strides = examples(value.shape), examples(value.stride())
+    if None in shape + strides:
+        return None
+    order = sorted(range(len(shape)), key=lambda axis: (-strides[axis], shape[axis] == 1))
+    return tuple(order) if lies_as(shape, strides, strides_for(shape, order)) else None
+
+
+def examples(sizes: Any) -> list[Any]:
+    """A symbol's value in the call that was captured; None if it depends on the data."""
+    return [size.node.hint if isinstance(size, SYMBOLS) else size for size in sizes]
 
 
 def pixel_stride(shape: Sequence[int], strides: Sequence[int]) -> int:
