@@ -1,91 +1,47 @@
 // Sums. Summing and broadcasting are each other's derivatives: dx is dy, expanded.
-// The sums run in double, since a float stops counting at 2^24.
-#include "autograd/tasks.h"
+// The sum itself is a network of one step, from convkit_net.h.
 #include "autograd/tensor.h"
-
-enum { LANES = 128 };  // sums kept side by side, for the compiler to vectorise
-
-// y[outer][inner] = the sum of x[outer][rows][inner] over its rows.
-typedef struct {
-  const float *x;
-  float *y;
-  int64_t rows, inner;
-  int64_t blocks;  // of LANES columns, per outer index
-} reduction;
-
-static double sum_contiguous(const float *x, int64_t count) {
-  enum { WIDTH = 8 };
-  double lanes[WIDTH] = {0};
-  int64_t i = 0;
-  for (; i + WIDTH <= count; i += WIDTH) {
-    for (int lane = 0; lane < WIDTH; lane++) lanes[lane] += x[i + lane];
-  }
-  double sum = 0;
-  for (; i < count; i++) sum += x[i];
-  for (int lane = 0; lane < WIDTH; lane++) sum += lanes[lane];
-  return sum;
-}
-
-static void sum_blocks(int64_t begin, int64_t end, void *args) {
-  const reduction *r = args;
-  for (int64_t block = begin; block < end; block++) {
-    const int64_t outer = block / r->blocks;
-    const int64_t first = block % r->blocks * LANES;
-    const float *x = r->x + outer * r->rows * r->inner + first;
-    float *y = r->y + outer * r->inner + first;
-    if (r->inner == 1) {
-      *y = (float)sum_contiguous(x, r->rows);
-      continue;
-    }
-    const int64_t width = cvk_smaller(LANES, r->inner - first);
-    double sums[LANES] = {0};
-    for (int64_t row = 0; row < r->rows; row++) {
-      for (int64_t i = 0; i < width; i++) sums[i] += x[row * r->inner + i];
-    }
-    for (int64_t i = 0; i < width; i++) y[i] = (float)sums[i];
-  }
-}
-
-// Sums a contiguous x over the neighbouring axes [begin, end), leaving their sizes 1.
-static cvk_tensor *sum_axes(const cvk_tensor *x, int64_t begin, int64_t end) {
-  cvk_dims sizes = x->sizes;
-  reduction r = {.x = cvk_floats(x), .rows = 1, .inner = 1};
-  int64_t outer = 1;
-  for (int64_t i = 0; i < sizes.rank; i++) {
-    if (i < begin) {
-      outer *= sizes.at[i];
-    } else if (i < end) {
-      r.rows *= sizes.at[i];
-      sizes.at[i] = 1;
-    } else {
-      r.inner *= sizes.at[i];
-    }
-  }
-  if (r.rows == 0) return cvk_zeros(x->context, sizes);
-  cvk_tensor *y = cvk_empty(x->context, sizes);
-  if (!y) return NULL;
-  r.y = cvk_floats(y);
-  r.blocks = (r.inner + LANES - 1) / LANES;
-  const int64_t grain = cvk_grain(r.rows * cvk_smaller(r.inner, LANES));
-  cvk_for_ranges(x->context, outer * r.blocks, grain, sum_blocks, &r);
-  return y;
-}
 
 typedef struct {
   cvk_dims kept;    // x's sizes, with 1 for each axis that is summed
   cvk_dims result;  // the same elements in the sizes that the caller wants
 } sum_args;
 
+// Writes to y the sums of a contiguous x, over the axes along which y is shorter.
+static cvk_status run_sum(cvk_net *net, const cvk_tensor *x, const cvk_tensor *y) {
+  cvk_dims axes = {0};
+  for (int64_t i = 0; i < x->sizes.rank; i++) {
+    if (x->sizes.at[i] != y->sizes.at[i]) axes.at[axes.rank++] = i;
+  }
+  const cvk_step *steps[] = {CVK_STEP(.kind = CVK_STEP_INPUT, .sizes = x->sizes),
+                             CVK_STEP(.kind = CVK_STEP_SUM, .inputs = {1}, .axes = axes),
+                             CVK_STEP(.kind = CVK_STEP_OUTPUT, .inputs = {2})};
+  cvk_status status = CVK_OK;
+  for (int i = 0; i < 3 && status == CVK_OK; i++) status = cvk_net_add(net, steps[i], NULL);
+  if (status == CVK_OK) status = cvk_net_finish(net, NULL);
+  if (status != CVK_OK) return status;
+  // As a tensor, the workspace is a recycled block whose pages are mapped already.
+  const int64_t floats = (int64_t)(cvk_net_workspace_size(net) / sizeof(float)) + 1;
+  const cvk_tensor *workspace = cvk_empty(x->context, CVK_DIMS(floats));
+  if (!workspace) return CVK_NO_MEMORY;
+  return cvk_net_run(net, (const float *[]){cvk_floats(x)}, (float *[]){cvk_floats(y)},
+                     cvk_floats(workspace));
+}
+
 static cvk_tensor *sum_forward(cvk_node *node, cvk_tensor *const *inputs) {
   const sum_args *args = cvk_args(node);
-  cvk_tensor *y = cvk_contiguous(inputs[0]);
-  for (int64_t begin = 0; y && begin < args->kept.rank; begin++) {
-    if (y->sizes.at[begin] == args->kept.at[begin]) continue;
-    int64_t end = begin;
-    while (end < args->kept.rank && args->kept.at[end] == 1) end++;
-    y = sum_axes(y, begin, end);
-  }
-  return cvk_reshape(y == inputs[0] ? cvk_clone(y) : y, args->result);
+  cvk_context *context = inputs[0]->context;
+  if (cvk_numel(inputs[0]) == 0) return cvk_zeros(context, args->result);
+  const cvk_tensor *x = cvk_contiguous(inputs[0]);
+  cvk_tensor *y = cvk_empty(context, args->kept);
+  if (!y) return NULL;
+  const cvk_options options = cvk_context_options(context);
+  cvk_net *net = NULL;
+  cvk_status status = cvk_net_create(&options, &net);
+  if (status == CVK_OK) status = run_sum(net, x, y);
+  if (status != CVK_OK) cvk_raise(context, status, "cvk_sum: %s", cvk_last_error());
+  cvk_net_destroy(net);
+  return cvk_reshape(y, args->result);
 }
 
 static void sum_backward(cvk_node *node, cvk_tensor *dy) {

@@ -131,8 +131,12 @@ CVK_BEGIN_PLANNING
 // x is the rows of all the images.
 static void add_columns(cvk_net *net, const cvk_step *s, int64_t images, cvk_stage_record *draft) {
   enum { LEAST_BAND = 16 };  // rows
+  enum {
+    BANDS_OF_A_SUM = 64
+  };  // whatever the threads, so that autograd's gradients repeat exactly
   const int64_t rows = draft->in[0].sizes.at[0] / images, columns = draft->in[0].sizes.at[1];
-  const int64_t bands = cvk_clamp(rows / LEAST_BAND, 1, cvk_ceil_div(net->target.threads, images));
+  const int64_t wanted = s->kind == CVK_STEP_SUM ? BANDS_OF_A_SUM : net->target.threads;
+  const int64_t bands = cvk_clamp(rows / LEAST_BAND, 1, cvk_ceil_div(wanted, images));
   const column_work work = {s->kind, images, rows, columns, bands, s->groups, s->epsilon};
   draft->run = run_columns, draft->settings = &work;
   draft->scratch_bytes = images * bands * columns * (int64_t)sizeof(column_totals);
