@@ -21,15 +21,23 @@ if not has("convkit"):
     os.environ["PYTHONPATH"] = os.pathsep.join(inherited)  # for the processes that tests start
 
 
+NEEDS = {"torch": "torch", "onnx": "onnx", "ort": "onnxruntime"}  # by the second word of a name
+
+
+def lacking_for(path):
+    package = NEEDS.get(path.name.split("_")[1])
+    return package if package and not has(package) else None
+
+
 class Skipped(pytest.Module):
     def collect(self):
-        pytest.skip(f"{self.path.name} needs PyTorch, which {sys.executable} lacks")
+        pytest.skip(
+            f"{self.path.name} needs {lacking_for(self.path)}, which {sys.executable} lacks"
+        )
 
 
 def pytest_pycollect_makemodule(module_path, parent):
-    if module_path.name.startswith("test_torch_") and not has("torch"):
-        return Skipped.from_parent(parent, path=module_path)
-    return None
+    return Skipped.from_parent(parent, path=module_path) if lacking_for(module_path) else None
 
 
 def fail_a_skip_in_ci(report):
@@ -52,3 +60,8 @@ def pytest_runtest_makereport():
 def without_gradients():
     with importlib.import_module("torch").no_grad():
         yield
+
+
+@pytest.fixture
+def without_ort(monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)

@@ -159,6 +159,8 @@ def _length(x: Any, **how: Any) -> Any:
 
 
 def _cast(x: Any, *, to: int, saturate: int = 1, round_mode: str = "up") -> Any:
+    if to not in NUMPY_TYPES:
+        raise TypeError("NumPy lacks the type of its result")
     return x.astype(NUMPY_TYPES[to], copy=False)
 
 

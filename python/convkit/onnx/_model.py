@@ -4,10 +4,11 @@ Nothing here refers to the parsed file, which is freed: each weight is held once
 """
 
 import contextlib
+import copy
 import math
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -41,9 +42,9 @@ class Node:
 
 def _detached(message: Message) -> Message:
     """A copy. A part of a message would keep the whole in memory."""
-    copy: Message = type(message)()
-    copy.CopyFrom(message)
-    return copy
+    own: Message = type(message)()
+    own.CopyFrom(message)
+    return own
 
 
 def _subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
@@ -123,12 +124,20 @@ class Model:
 
         self.constants: dict[str, Any] = {}
         self.opaque: dict[str, onnx.TensorProto] = {}  # constants of types that NumPy lacks
-        self.of_sizes: set[str] = set()  # values that depend on the inputs' sizes, not their data
         self._definitions = Counter(_defined_anywhere(graph))
         self.nodes = self._take(graph)
         del proto, graph
         self._put_in_order()
+        self._unfolded = (self.nodes, self.constants) if self.optional else ([], {})
         self._fold()
+
+    def with_inputs(self, names: Collection[str]) -> "Model":
+        """The model in which these of the optional inputs have no default."""
+        other, (nodes, constants) = copy.copy(self), self._unfolded
+        other.inputs = self.inputs | {name: self.optional[name] for name in names}
+        other.nodes, other.constants = nodes, {n: a for n, a in constants.items() if n not in names}
+        other._fold()
+        return other
 
     def _array(self, tensor: onnx.TensorProto) -> Any:
         """The tensor itself, if NumPy lacks its type."""
@@ -235,21 +244,18 @@ class Model:
     def _fold(self) -> None:
         """Computes what is constant. An array is freed once its last reader is folded."""
         readers = Counter(name for node in with_branches(self.nodes) for name in node.reads)
-        readers.update([*self.output_names, *self.optional])
+        readers.update(self.output_names)
         self.constants = {name: array for name, array in self.constants.items() if readers[name]}
         self.nodes = [node for node in self.nodes if not self._folded(node, readers)]
+        self.of_sizes: set[str] = set()  # values that depend on the inputs' sizes, not their data
         for node in with_branches(self.nodes):
             data = node.reads[:1] if node.kind == "CastLike" else node.reads
             is_fixed = (name in self.constants or name in self.of_sizes for name in data)
-            is_optional = any(name in self.optional for name in data)
-            if node.kind in MEASURES or (
-                node.kind in OPERATORS and all(is_fixed) and not is_optional
-            ):
+            if node.kind in MEASURES or (node.kind in OPERATORS and all(is_fixed)):
                 self.of_sizes.update(node.outputs)
 
     def _folded(self, node: Node, readers: Counter[str]) -> bool:
-        is_fixed = (name in self.constants and name not in self.optional for name in node.reads)
-        if node.kind not in OPERATORS or not all(is_fixed):
+        if node.kind not in OPERATORS or not all(name in self.constants for name in node.reads):
             return False
         try:
             results = compute(node.kind, [*map(self.constants.get, node.inputs)], node.attributes)

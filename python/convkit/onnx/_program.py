@@ -78,13 +78,13 @@ class Program:
     """`options` are those of Net. Any number of threads may use it."""
 
     def __init__(self, model: Model, options: dict[str, Any], settings: _runtime.Settings) -> None:
-        self._model, self._options, self._settings = model, options, settings
+        self.model, self._options, self._settings = model, options, settings
         self._places: dict[tuple[Node, ...], Place] = {}
         self._parts: dict[tuple[object, ...], ForeignPart] = {}
         self._translating, self._clock = threading.Lock(), itertools.count(1)
         self.start = self._place(model.nodes)
         hopeless = next((node for node in model.nodes if not can_ever_run(model, node)), None)
-        if hopeless and not model.optional and not _runtime.is_installed():
+        if hopeless and not _runtime.is_installed():
             raise _runtime.lacking(hopeless, UnsupportedError("convkit lacks that operation"))
 
     def legs(self, values: dict[str, Any]) -> Iterator[Leg]:
@@ -111,14 +111,14 @@ class Program:
 
     def _place(self, nodes: Sequence[Node]) -> Place:
         if (key := tuple(nodes)) not in self._places:
-            needs = [*self._model.output_names, *(name for node in nodes for name in node.reads)]
+            needs = [*self.model.output_names, *(name for node in nodes for name in node.reads)]
             self._places[key] = Place(key, frozenset(needs))
         return self._places[key]
 
     def _new_leg(self, place: Place, values: Mapping[str, Any], like: Net | None) -> Leg:
         is_restless = sum(leg.has_shapes_of(values) for leg in place.legs) >= MOST_PINNINGS
         may_pin = not (is_restless and _runtime.is_installed())
-        translation = Translation.of(self._model, place.nodes, values, may_pin)
+        translation = Translation.of(self.model, place.nodes, values, may_pin)
         steps = translation.steps
         leg = Leg(
             translation.shapes,
@@ -142,7 +142,7 @@ class Program:
     def _is_worth_returning_for(self, node: Node) -> bool:
         if node.kind not in ("Conv", "ConvTranspose", "Gemm", "MatMul"):
             return False
-        weights = (self._model.constants.get(name) for name in node.inputs[:2])
+        weights = (self.model.constants.get(name) for name in node.inputs[:2])
         return any(isinstance(w, np.ndarray) and w.dtype == FLOAT32 for w in weights)
 
     def _hand_over(self, leg: Leg, left: list[Node], examples: Mapping[str, Any]) -> None:
@@ -167,5 +167,5 @@ class Program:
         if (key := (*nodes, None, *rest)) not in self._parts:
             needs = self._place(rest).needs
             outputs = [name for node in nodes for name in node.outputs if name in needs]
-            self._parts[key] = ForeignPart(self._model, nodes, outputs, examples, self._settings)
+            self._parts[key] = ForeignPart(self.model, nodes, outputs, examples, self._settings)
         return self._parts[key]

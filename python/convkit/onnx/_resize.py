@@ -15,6 +15,7 @@ from convkit.onnx._definitions import integers, positive_axes
 from convkit.onnx._values import Value
 
 _HALF = np.float32(0.5)
+_TIE = 1e-6  # A position that is this near to the middle of two pixels counts as in the middle.
 
 
 def _positions(transformation: str, n: int, m: int, scale: Any, region: Any) -> Any:
@@ -22,6 +23,8 @@ def _positions(transformation: str, n: int, m: int, scale: Any, region: Any) -> 
     i, last = np.arange(m, dtype=np.float32), np.float32(n - 1)
     if transformation == "tf_crop_and_resize":
         start, end = region
+        if scale == 1 and (start, end) != (0, 1):
+            raise UnsupportedError("runtimes disagree on a crop that keeps its size")
         if m == 1:
             return np.full(1, _HALF * (start + end) * last)
         return start * last + i * (end - start) * last / np.float32(m - 1)
@@ -31,7 +34,7 @@ def _positions(transformation: str, n: int, m: int, scale: Any, region: Any) -> 
         return (i + _HALF) / scale - _HALF
     if transformation == "half_pixel_symmetric":
         offset = np.float32(n / 2) * (np.float32(1) - np.float32(m) / (scale * np.float32(n)))
-        return offset + (i + _HALF) / scale - _HALF
+        return (offset + (i.astype(np.float64) + 0.5) / scale - 0.5).astype(np.float32)
     if transformation == "tf_half_pixel_for_nn":
         return (i + _HALF) / scale
     if transformation == "asymmetric":
@@ -44,8 +47,8 @@ def _positions(transformation: str, n: int, m: int, scale: Any, region: Any) -> 
 def _nearest(positions: Any, nearest_mode: str, scale: Any) -> Any:
     exact = positions.astype(np.float64)
     return {
-        "round_prefer_floor": np.ceil(exact - 0.5),
-        "round_prefer_ceil": np.floor(exact + 0.5),
+        "round_prefer_floor": np.ceil(exact - 0.5 - _TIE),
+        "round_prefer_ceil": np.floor(exact + 0.5 + _TIE),
         "floor": np.floor(exact),
         "ceil": np.ceil(exact),
         "before_opset_11": np.ceil(exact) if scale < 1 else np.floor(exact),

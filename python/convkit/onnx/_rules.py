@@ -33,17 +33,16 @@ Rule = Callable[..., Any]
 PerAxis = Sequence[int] | None
 
 _EPSILON = float(np.float32(1e-5))  # ONNX's default
+_OF_NOTHING = {"sum": 0, "largest": -math.inf, "mean": math.nan}
 _MOST_PICKS = 16  # of a Gather, each of which becomes a slice
 
 
-def _weights(w: Value | None) -> Value | None:
-    """A constant, or one that the executor is to rearrange."""
+def _weights(w: Any) -> Any:
+    """As a constant, or as one that the executor is to rearrange. None stays None."""
     source = w
-    while source and source.kind in ("reshape", "transpose") and source.inputs[0].kind != "input":
+    while source and source.kind in ("reshape", "transpose"):
         source = source.inputs[0]
-    if not w or (source and source.kind == "constant"):
-        return w
-    return w.recorder.value(np.asarray(w), w.name)
+    return w.recorder.value(np.asarray(w), w.name) if source and source.kind != "constant" else w
 
 
 def _number(operand: Any) -> float:
@@ -82,6 +81,8 @@ def _window(
             pads, extra = transposed_pads(size, reach, stride, extra, output, auto_pad)
         fields["output_padding"] = tuple(extra)
     elif auto_pad.startswith("SAME"):
+        if any((n - 1) % s >= r + 1 for n, r, s in zip(size, reach, stride, strict=True)):
+            raise UnsupportedError("runtimes disagree on auto_pad where the stride skips pixels")
         pads = same_pads(size, reach, stride, auto_pad)
     return {**fields, "pad_before": tuple(pads[:rank]), "pad_after": tuple(pads[rank:])}
 
@@ -110,15 +111,22 @@ def _turned(x: Value) -> Value:
     return x.transpose([*range(x.ndim - 2), x.ndim - 1, x.ndim - 2]) if x.ndim > 1 else x
 
 
+def _linear(x: Value, w: Value, bias: Value | None = None) -> Value:
+    if x.shape[-1] == w.shape[-1] == 0:
+        zeros = x.recorder.value(np.zeros((*x.shape[:-1], w.shape[0]), np.float32))
+        return zeros + bias if bias else zeros
+    return x.then("linear", w, bias)
+
+
 def _matmul(a: Value, b: Value) -> Value:
     if a.kind == "constant" and b.kind != "constant" and a.ndim == 2:
-        return _turned(_turned(b).then("linear", a))
-    w = _weights(b) if math.prod(b.shape[:-2]) == 1 else None
-    if not w:
+        return _turned(_linear(_turned(b), a))
+    if math.prod(b.shape[:-2]) != 1:
         raise UnsupportedError("it multiplies by a stack of matrices")
+    w = _weights(b)
     if w.ndim == 1:
-        return a.then("linear", w.reshape((1, -1))).reshape(a.shape[:-1])
-    y = a.then("linear", _turned(w.reshape(w.shape[-2:])))
+        return _linear(a, w.reshape((1, *w.shape))).reshape(a.shape[:-1])
+    y = _linear(a, _turned(w.reshape(w.shape[-2:])))
     return y.reshape((1,) * (w.ndim - max(a.ndim, 2)) + y.shape)
 
 
@@ -133,16 +141,25 @@ def _gemm(
     transB: int = 0,
     broadcast: int = 0,
 ) -> Value:
-    x, w = _turned(a) if transA else a, _weights(b) or b
+    x, w = _turned(a) if transA else a, _weights(b)
     w = w if transB else _turned(w)
     if c and c.kind == "constant" and c.shape == w.shape[:1] and alpha == beta == 1:
-        return x.then("linear", w, c)
-    y = x.then("linear", w) if alpha == 1 else x.then("linear", w) * alpha
+        return _linear(x, w, c)
+    y = _linear(x, w) if alpha == 1 else _linear(x, w) * alpha
     return y + (c if beta == 1 else c * beta) if c and beta else y
 
 
 def _pool(kind: str, x: Value, kernel: Sequence[int], window: dict[str, Any], **more: int) -> Value:
-    return x.then(kind, kernel=tuple(kernel), **_window(x, kernel, **window), **more)
+    fields = {"kernel": tuple(kernel), **_window(x, kernel, **window)}
+    if len(kernel) != 3:
+        return x.then(kind, **fields, **more)
+    # The executor has no pooling in 3-D, but a box is a rectangle and then a line.
+    n, c, depth, *plane = x.shape
+    across = {name: axes[1:] for name, axes in fields.items()}
+    planes = x.reshape((n, c * depth, *plane)).then(kind, **across, **more)
+    down = {name: (axes[0], 0 if name.startswith("pad") else 1) for name, axes in fields.items()}
+    y = planes.reshape((n, c, depth, math.prod(planes.shape[2:]))).then(kind, **down, **more)
+    return y.reshape((*y.shape[:3], *planes.shape[2:]))
 
 
 def _max_pool(
@@ -167,6 +184,9 @@ def _average_pool(
 
 
 def _over(kind: str, x: Value, axes: Sequence[int]) -> Value:
+    if any(x.shape[axis] == 0 for axis in axes):
+        sizes = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
+        return x.recorder.value(np.full(sizes, _OF_NOTHING[kind], np.float32))
     return x.then(kind, axes=tuple(axes)) if axes else x
 
 

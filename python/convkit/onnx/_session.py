@@ -78,7 +78,7 @@ class InferenceSession:
                 return
             unseen[name] = Unseen(tuple(each.sizes), each.dtype)
         leg = self._program.leg(self._program.start, unseen)
-        if not leg.next and not model.optional:
+        if not leg.next:
             model.constants = {n: a for n, a in model.constants.items() if n in self._output_names}
 
     def get_inputs(self) -> list[NodeArg]:
@@ -122,10 +122,10 @@ class InferenceSession:
             if leg.foreign:
                 leg.foreign.run(values, run_options)
         self._shortcut = self._shortcut_for(leg) if program is self._program else None
-        return [self._result(name, values) for name in names]
+        return [self._result(name, values, program.model) for name in names]
 
-    def _result(self, name: str, values: Mapping[str, Any]) -> Any:
-        result = values[name] if name in values else self._model.constants[name]
+    def _result(self, name: str, values: Mapping[str, Any], model: Model) -> Any:
+        result = values[name] if name in values else model.constants[name]
         is_shared = name in self._inputs or name not in values
         if isinstance(result, np.ndarray) and (is_shared or not result.flags.writeable):
             return result.copy()
@@ -152,7 +152,8 @@ class InferenceSession:
             return self._program, values
         replaced = frozenset(values.keys() - required.keys())
         if replaced not in self._overriding:
-            self._overriding[replaced] = Program(self._model, self._options, self._settings)
+            model = self._model.with_inputs(replaced)
+            self._overriding[replaced] = Program(model, self._options, self._settings)
         return self._overriding[replaced], values
 
     def stages(self, input_feed: Mapping[str, Any]) -> list[Stage]:

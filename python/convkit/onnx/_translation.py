@@ -96,7 +96,7 @@ class Translation:
         data, model = self._given[name], self._model
         if isinstance(data, Unseen):
             raise UnseenError(self._recorder.origin, name)
-        is_steady = name in model.inputs or name in model.optional or data.size <= _MOST_SETTINGS
+        is_steady = name in model.inputs or data.size <= _MOST_SETTINGS
         if name not in model.of_sizes and not (self._may_pin and is_steady):
             raise UnsupportedError(f"{name} is no constant, but changes from call to call")
         if name not in self.pinned:
@@ -106,7 +106,7 @@ class Translation:
     def _operand(self, name: str) -> Any:
         if name in self._values or not name:
             return self._values.get(name)
-        if name not in self._given and name in self._model.constants:
+        if name in self._model.constants:
             return self._model.constants[name]
         data = self._given.get(name)
         if not isinstance(data, np.ndarray | Unseen) or data.dtype.kind not in "biuf":

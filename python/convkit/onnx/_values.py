@@ -42,6 +42,10 @@ class Value:
             return self.fields["data"]
         if self.kind == "input":
             return self.recorder.pin(self.name)
+        if self.kind == "reshape":
+            return np.asarray(self.inputs[0]).reshape(self.shape)
+        if self.kind == "transpose":
+            return np.asarray(self.inputs[0]).transpose(self.fields["axes"])
         raise UnsupportedError("it has weights or settings that are computed from the data")
 
     @property
