@@ -2,10 +2,11 @@
 //
 //   cvk_net_create(NULL, &net);
 //   cvk_net_add(net, CVK_STEP(.kind = CVK_STEP_INPUT, .sizes = {4, {1, 3, 224, 224}}), &x);
-//   cvk_net_add(net, CVK_STEP(.kind = CVK_STEP_CONSTANT, .sizes = {4, {8, 3, 3, 3}}, .data = p),
-//   &w); cvk_net_add(net, CVK_STEP(.kind = CVK_STEP_CONV, .inputs = {x, w}), &y); cvk_net_add(net,
-//   CVK_STEP(.kind = CVK_STEP_OUTPUT, .inputs = {y}), NULL); cvk_net_finish(net, NULL); fold, fuse,
-//   place the values and pack, once cvk_net_run(net, inputs, outputs, NULL);    as often as needed
+//   cvk_net_add(net, CVK_STEP(.kind = CVK_STEP_CONSTANT, .sizes = w_sizes, .data = weights), &w);
+//   cvk_net_add(net, CVK_STEP(.kind = CVK_STEP_CONV, .inputs = {x, w}), &y);
+//   cvk_net_add(net, CVK_STEP(.kind = CVK_STEP_OUTPUT, .inputs = {y}), NULL);
+//   cvk_net_finish(net, NULL);                  fold, fuse, place the values and pack, once
+//   cvk_net_run(net, inputs, outputs, NULL);    as often as needed
 //   cvk_net_destroy(net);
 //
 // Layout. Steps speak of axes as ONNX and PyTorch do: images are [batch, channels, height, width],
@@ -209,8 +210,8 @@ CVK_API size_t cvk_net_weight_bytes(const cvk_net *net);
 CVK_API uint64_t cvk_checksum(const void *data, size_t bytes);
 
 // Reads a file of weights that `convkit export` wrote, which must hold `count` floats with that
-// checksum. CVK_INVALID if it is unreadable, damaged or another model's; CVK_UNSUPPORTED if it has a
-// later format. `floats` may come straight from an allocator: NULL gives CVK_NO_MEMORY.
+// checksum. CVK_INVALID if it is unreadable, damaged or another model's; CVK_UNSUPPORTED if it has
+// a later format. `floats` may come straight from an allocator: NULL gives CVK_NO_MEMORY.
 CVK_API cvk_status cvk_read_floats(const char *path, int64_t count, uint64_t checksum,
                                    float *floats);
 

@@ -82,11 +82,28 @@ static bool keep_what_it_points_to(cvk_net *net, cvk_step *s) {
          keep_string(net, &s->strategy);
 }
 
+// A reshape that no view can express, as of a transpose, is of a row-major copy.
+static bool view_constant(cvk_net *net, cvk_net_node *node) {
+  const cvk_view *x = &cvk_input(net, &node->step, CVK_X)->view;
+  node->is_constant = true;
+  if (cvk_view_by_step(x, node, &node->view)) return true;
+  const int64_t floats = cvk_count(&x->sizes);
+  cvk_buffer *buffer = try_to_keep(net, NULL, sizeof *buffer + (size_t)floats * sizeof(float));
+  if (!buffer) return false;
+  float *data = (float *)(buffer + 1);
+  *buffer = (cvk_buffer){CVK_IN_CONSTANT, floats, .data = data};
+  net->weight_bytes += floats * CVK_FLOAT_BYTES;
+  for (int64_t i = 0; i < floats; i++)
+    data[i] = (float)cvk_element(net, node->step.inputs[CVK_X], i, 0);
+  const cvk_dims order = cvk_row_major(node->sizes.rank);
+  node->view = cvk_dense_view(buffer, &node->sizes, &order);
+  return true;
+}
+
 // Inputs, outputs and constants lie in the caller's memory, and so do the views of a constant.
 static bool find_callers_memory(cvk_net *net, cvk_net_node *node) {
   const cvk_step *s = &node->step;
-  if (cvk_is_view(s) && cvk_input(net, s, CVK_X)->is_constant)
-    node->is_constant = cvk_view_by_step(&cvk_input(net, s, CVK_X)->view, node, &node->view);
+  if (cvk_is_view(s) && cvk_input(net, s, CVK_X)->is_constant) return view_constant(net, node);
   if (s->kind > CVK_STEP_OUTPUT) return true;
   cvk_buffer *buffer = try_to_keep(net, NULL, sizeof *buffer);
   if (!buffer) return false;

@@ -13,6 +13,8 @@ static bool does_nothing(const cvk_net *net, cvk_net_node *node) {
       return cvk_same_dims(&s->axes, &in_order);
     case CVK_STEP_SLICE:
       return s->every == 1;
+    case CVK_STEP_ACTIVATE:
+      return s->activation == CVK_NO_ACTIVATION;
     case CVK_STEP_OUTPUT:
     case CVK_STEP_CONCAT:
     case CVK_STEP_PAD:

@@ -377,10 +377,20 @@ static cvk_status check_inputs(const cvk_net *net, const cvk_step *s) {
   return CVK_OK;
 }
 
+// These would be easy to give to a convolution, as to a plan, and then to miss.
+static cvk_status check_stray_fields(const cvk_step *s) {
+  if (s->activation && s->kind != CVK_STEP_ACTIVATE)
+    return cvk_fail(CVK_INVALID, "an activation needs a step of its own, CVK_STEP_ACTIVATE");
+  if ((s->min != 0 || s->max != 0) && s->kind != CVK_STEP_CLAMP)
+    return cvk_fail(CVK_INVALID, "min and max need a step of their own, CVK_STEP_CLAMP");
+  return CVK_OK;
+}
+
 cvk_status cvk_check_step(const cvk_net *net, cvk_net_node *node) {
   cvk_step *s = &node->step;
   CVK_TRY(check_range("kind", s->kind, CVK_STEP_INPUT, CVK_STEP_EXPAND));
   CVK_TRY(check_inputs(net, s));
+  CVK_TRY(check_stray_fields(s));
   s->groups += !s->groups, s->every += !s->every;
   for (int a = 0; a < 3; a++) s->stride[a] += !s->stride[a], s->dilation[a] += !s->dilation[a];
   const cvk_dims *x = &net->nodes[cvk_inputs_of(s)[0]].sizes;

@@ -1,14 +1,16 @@
 // The kernel of net/stages/windows.c: a template, compiled once per instruction set. Each lane of a
 // vector is a channel.
 
-// One pixel's window, for so many vectors of channels. The last may have only `lanes`.
+// One pixel's window, for so many vectors of channels. The last may have only `lanes`. A large
+// window is summed in parts, since the error of one sum grows with its length.
 CVK_INLINE void ISA(take_window)(bool largest, int vectors, int64_t lanes, const windows *w,
                                  const float *x, span rows, span columns, float *y) {
   const int64_t column_step = w->across.dilation * w->x_pitch;
-  vec results[CVK_MOST_VECTORS];
+  enum { PART_TAPS = 256 };
+  vec results[CVK_MOST_VECTORS], parts[CVK_MOST_VECTORS];
   CVK_UNROLL
-  for (int v = 0; v < vectors; v++) results[v] = vec_all(largest ? -HUGE_VALF : -0.0F);
-  for (int64_t i = 0; i < rows.count; i++) {
+  for (int v = 0; v < vectors; v++) results[v] = parts[v] = vec_all(largest ? -HUGE_VALF : -0.0F);
+  for (int64_t i = 0, taps = 0; i < rows.count; i++) {
     const float *row = x + i * w->down.dilation * w->across.input * w->x_pitch;
     for (int64_t j = 0; j < columns.count; j++) {
       const vec weight = vec_all((i ? rows.weight : rows.first_weight) *
@@ -18,10 +20,15 @@ CVK_INLINE void ISA(take_window)(bool largest, int vectors, int64_t lanes, const
         const vec value = vec_load_some(row + j * column_step + v * LANES, lanes);
         results[v] = largest ? vec_larger(results[v], value) : vec_fma(value, weight, results[v]);
       }
+      if (largest || ++taps % PART_TAPS != 0) continue;
+      CVK_UNROLL
+      for (int v = 0; v < vectors; v++)
+        parts[v] = vec_add(parts[v], results[v]), results[v] = vec_all(0);
     }
   }
   CVK_UNROLL
-  for (int v = 0; v < vectors; v++) vec_store_some(y + v * LANES, results[v], lanes);
+  for (int v = 0; v < vectors; v++)
+    vec_store_some(y + v * LANES, largest ? results[v] : vec_add(parts[v], results[v]), lanes);
 }
 
 CVK_INLINE void ISA(take_windows)(bool largest, const windows *w, const float *image, span rows,

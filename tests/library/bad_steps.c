@@ -172,6 +172,8 @@ TEST(fields_that_make_no_sense) {
   INVALID("epsilon", LAYER_NORM, .inputs = {X}, .epsilon = -1);
   INVALID("epsilon", GROUP_NORM, .inputs = {X}, .epsilon = NAN);
   INVALID("error_limit -1", CONV, .inputs = {X, W}, .error_limit = -1);
+  INVALID("activation CVK_STEP_ACTIVATE", CONV, .inputs = {X, W}, .activation = CVK_SILU);
+  INVALID("max CVK_STEP_CLAMP", CONV, .inputs = {X, W}, .max = HUGE_VAL);
   INVALID("mode 4", PAD, .inputs = {X}, .mode = 4);
   INVALID("mode 3", RESIZE, .inputs = {X}, .sizes = DIMS(2, 6, 5, 7), .mode = 3);
 }

@@ -68,9 +68,9 @@ static void sweep_graphs(const char *test, int64_t count, int64_t elements,
   }
 }
 
-TEST(tiny_graphs) { sweep_graphs(__func__, 2000, 200, NULL); }
+TEST(tiny_graphs) { sweep_graphs(__func__, 4000, 200, NULL); }
 
-TEST(small_graphs) { sweep_graphs(__func__, 500, 2000, NULL); }
+TEST(small_graphs) { sweep_graphs(__func__, 1000, 2000, NULL); }
 
 TEST(graphs_worth_several_threads) { sweep_graphs(__func__, small_run() ? 10 : 30, 60000, NULL); }
 

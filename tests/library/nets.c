@@ -373,6 +373,8 @@ TEST(long_sums_of_one_sign_stay_accurate) {
     output(g, STEP(g, MEAN, .inputs = {x}, .axes = DIMS(2, 3)));
     output(g, STEP(g, SUM, .inputs = {x}, .axes = DIMS(0, 1, 2, 3)));
     output(g, STEP(g, AVERAGE_POOL, .inputs = {x}, .kernel = {side, side}));
+    output(g, STEP(g, AVERAGE_POOL, .inputs = {x}, .kernel = {side / 2, side / 2},
+                   .stride = {side / 2, side / 2}));
     output(g, STEP(g, GROUP_NORM, .inputs = {x}, .groups = 2, .epsilon = 1e-5));
     g->tolerance = 1e-5;
     try_on_every_isa(g);

@@ -82,8 +82,9 @@ static cvk_value parameter(grower *b, cvk_dims sizes, double low, double high) {
   if (sizes.rank == 0 || !one_in(b->r, 6)) return constant_between(g, sizes, low, high);
   cvk_dims stored = sizes;
   if (one_in(b->r, 3)) {
-    const cvk_value flat = parameter(b, DIMS(volume_of(sizes)), low, high);
-    return STEP(g, RESHAPE, .inputs = {flat}, .sizes = sizes);
+    const int64_t rows = any_divisor(b->r, volume_of(sizes));
+    const cvk_value matrix = parameter(b, DIMS(rows, volume_of(sizes) / rows), low, high);
+    return STEP(g, RESHAPE, .inputs = {matrix}, .sizes = sizes);
   }
   if (one_in(b->r, 2)) {
     const cvk_dims order = any_order(b->r, sizes.rank);
@@ -194,7 +195,7 @@ static cvk_value pooling(grower *b, cvk_value x, cvk_dims sizes) {
 static cvk_value reduction(grower *b, cvk_value x, cvk_dims sizes) {
   if (sizes.rank == 0) return 0;
   cvk_dims axes = any_order(b->r, sizes.rank);
-  axes.rank = any_scale(b->r, sizes.rank);
+  axes.rank = one_in(b->r, 20) ? 0 : any_scale(b->r, sizes.rank);
   if (sizes.rank == 4 && one_in(b->r, 2)) axes = DIMS(2, 3);
   for (int64_t i = 0; i < axes.rank; i++) axes.at[i] = from_either_end(b->r, axes.at[i], sizes);
   const int64_t kind = random_between(b->r, CVK_STEP_MEAN, CVK_STEP_LARGEST);
@@ -245,7 +246,7 @@ static cvk_value clamp(grower *b, cvk_value x, cvk_dims sizes) {
 
 static cvk_value activation(grower *b, cvk_value x, cvk_dims sizes) {
   cvk_step s = {sizeof s, CVK_STEP_ACTIVATE, .inputs = {x}};
-  s.activation = random_between(b->r, CVK_SILU, CVK_PRELU);
+  s.activation = random_between(b->r, CVK_NO_ACTIVATION, CVK_PRELU);
   if (s.activation == CVK_LEAKY_RELU) s.negative_slope = 3 * random_unit(b->r) - 1;
   if (s.activation == CVK_PRELU)
     s.inputs[1] = parameter(b, one_in(b->r, 4) ? SCALAR : along_one_axis(b->r, sizes), -1, 2);
@@ -315,7 +316,7 @@ static cvk_value padding(grower *b, cvk_value x, cvk_dims sizes) {
   if (s.mode == CVK_BORDER_FILL && one_in(r, 4)) s.fill = -1.5;
   for (int64_t i = 0; i < sizes.rank; i++) {
     if (i < 2 || i > 4 ? !one_in(r, 6) : one_in(r, 6)) continue;
-    const int64_t most = s.mode == CVK_BORDER_REFLECT && sizes.at[i] < 3 ? sizes.at[i] - 1 : 2;
+    const int64_t most = sizes.rank <= 4 && one_in(r, 8) ? 9 : 2;
     s.pad_before[i] = random_between(r, 0, most), s.pad_after[i] = random_between(r, 0, most);
   }
   return graph_add(b->g, &s);
@@ -341,7 +342,7 @@ static cvk_value resizing(grower *b, cvk_value x, cvk_dims sizes) {
 
 static cvk_value pixel_shuffle(grower *b, cvk_value x, cvk_dims sizes) {
   const int64_t factor = random_between(b->r, 1, 3);
-  if (sizes.rank != 4 || sizes.at[1] % (factor * factor) != 0) return 0;
+  if (!is_image(sizes) || sizes.at[1] % (sizes.rank == 4 ? factor * factor : factor) != 0) return 0;
   return STEP(b->g, PIXEL_SHUFFLE, .inputs = {x}, .factor = factor);
 }
 
@@ -382,6 +383,36 @@ static cvk_value concat(grower *b, cvk_value x, cvk_dims sizes) {
   }
   return STEP(b->g, CONCAT, .parts = parts, .part_count = count,
               .axis = from_either_end(b->r, axis, sizes));
+}
+
+// A part without elements, which may have been worked on, beside x.
+static cvk_value empty_part(grower *b, cvk_value x, cvk_dims sizes) {
+  if (sizes.rank == 0) return 0;
+  const int64_t axis = any_axis(b->r, sizes);
+  cvk_value none = STEP(b->g, SLICE, .inputs = {x}, .axis = axis, .count = 0);
+  if (one_in(b->r, 2)) none = clamp(b, none, sizes);
+  if (axis == 0 && is_image(sizes) && one_in(b->r, 2)) none = conv(b->g, none, sizes.at[1], 1);
+  if (one_in(b->r, 3)) {
+    cvk_step s = {sizeof s, CVK_STEP_PAD, .inputs = {none}, .fill = one_in(b->r, 2)};
+    s.pad_after[axis] = sizes.at[axis];
+    return graph_add(b->g, &s);
+  }
+  const bool leads = one_in(b->r, 2);
+  return STEP(b->g, CONCAT, PARTS(leads ? none : x, leads ? x : none), .axis = axis);
+}
+
+// x is cut in two, and put together again with what was made of one half.
+static cvk_value split_and_join(grower *b, cvk_value x, cvk_dims sizes) {
+  const int64_t axis = sizes.rank ? any_axis(b->r, sizes) : 0, n = sizes.at[axis];
+  if (sizes.rank == 0 || n < 2) return 0;
+  const int64_t cut = one_in(b->r, 2) ? n / 2 : random_between(b->r, 1, n - 1);
+  cvk_value parts[] = {STEP(b->g, SLICE, .inputs = {x}, .axis = axis, .count = cut), 0, 0};
+  parts[1] = STEP(b->g, SLICE, .inputs = {x}, .axis = axis, .begin = cut, .count = n - cut);
+  for (int i = 0; i < 2; i++) b->results[b->result_count++] = parts[i];
+  parts[2] = part_beside(b, parts[1], sizes_of(b->g, parts[1]), axis);
+  const cvk_dims order = one_in(b->r, 2) ? DIMS(0, 1, 2) : any_order(b->r, 3);
+  const cvk_value joined[] = {parts[order.at[0]], parts[order.at[1]], parts[order.at[2]]};
+  return STEP(b->g, CONCAT, .parts = joined, .part_count = 3 - one_in(b->r, 3), .axis = axis);
 }
 
 // Mostly it joins two axes, or splits one.
@@ -435,8 +466,7 @@ static bool is_tame(const grower *b, cvk_value v) {
   if (n->step.kind == CVK_STEP_CONSTANT) return true;
   bool finite = true;
   for (int64_t i = 0; i < count; i++) finite &= isfinite(n->exact.at[i] + n->noisy.at[i]);
-  return finite && count > 0 && count <= b->most_elements && n->largest < 200 &&
-         n->noise <= 1e-4 * n->largest;
+  return finite && count <= b->most_elements && n->largest < 200 && n->noise <= 1e-4 * n->largest;
 }
 
 // Returns the move's result, or x if it declined or was undone.
@@ -444,6 +474,7 @@ static cvk_value attempt(grower *b, graph_move *chosen, cvk_value x) {
   const cvk_value before = b->g->last, results_before = b->result_count;
   if (before > MOST_STEPS / 2) return x;
   cvk_value y = chosen(b, x, sizes_of(b->g, x));
+  if (y && volume_of(sizes_of(b->g, y)) == 0) y = 0;
   for (cvk_value v = before + 1; y && v <= b->g->last; v++)
     if (!is_tame(b, v)) y = 0;
   if (y && y != x) return b->results[b->result_count++] = y;
@@ -501,11 +532,12 @@ static bool is_read(const graph *g, cvk_value v) {
 
 graph *random_graph(rng *r, int64_t elements) {
   static graph_move *const moves[] = {
-      whole_layer, whole_layer,    whole_layer, whole_layer, convolution, linear_layer, epilogue,
-      pooling,     pooling,        reduction,   norm,        norm,        softmax,      square_root,
-      residual,    broadcast,      padding,     resizing,    concat,      concat,       concat,
-      concat,      pixel_shuffle,  slice,       slice,       slice,       reshape,      reshape,
-      transpose,   there_and_back, expand};
+      whole_layer, whole_layer, whole_layer,    whole_layer,   convolution,   linear_layer,
+      epilogue,    pooling,     pooling,        reduction,     norm,          norm,
+      softmax,     square_root, residual,       broadcast,     padding,       resizing,
+      concat,      concat,      concat,         concat,        pixel_shuffle, slice,
+      slice,       slice,       reshape,        reshape,       transpose,     there_and_back,
+      expand,      empty_part,  split_and_join, split_and_join};
   graph *g = graph_create((rng){random_bits(r)});
   grower b = {g, r, 4 * elements, .result_count = 1};
   const cvk_dims sizes = first_sizes(r, elements);

@@ -297,7 +297,7 @@ static cvk_dims moved_sizes(const cvk_step *s, const array *x) {
       for (int64_t i = 0; i < sizes.rank; i++) sizes.at[i] += s->pad_before[i] + s->pad_after[i];
       return sizes;
     case CVK_STEP_PIXEL_SHUFFLE:
-      sizes.at[1] /= s->factor * s->factor, sizes.at[2] *= s->factor, sizes.at[3] *= s->factor;
+      for (int64_t i = 2; i < sizes.rank; i++) sizes.at[1] /= s->factor, sizes.at[i] *= s->factor;
       return sizes;
     case CVK_STEP_CONCAT:
       for (int64_t i = 1, axis = from_front(s->axis, x); i < s->part_count; i++)
@@ -333,7 +333,7 @@ static double moved_element(const cvk_step *s, const array *x, cvk_dims p) {
       }
       break;
     case CVK_STEP_PIXEL_SHUFFLE:
-      p.at[1] = (to.at[1] * f + to.at[2] % f) * f + to.at[3] % f, p.at[2] /= f, p.at[3] /= f;
+      for (int64_t i = 2; i < p.rank; i++) p.at[1] = p.at[1] * f + to.at[i] % f, p.at[i] /= f;
       break;
     case CVK_STEP_CONCAT:
       for (; p.at[axis] >= x->sizes.at[axis]; x++) p.at[axis] -= x->sizes.at[axis];
