@@ -7,6 +7,8 @@
 #include "core/error.h"
 #include "core/strategy.h"
 
+CVK_BEGIN_PLANNING
+
 // a * b, for a and b >= 0, or some number above CVK_MOST_FLOATS.
 static int64_t saturating_product(int64_t a, int64_t b) {
   int64_t product;
@@ -199,3 +201,5 @@ cvk_status cvk_conv_output_size(const cvk_conv_desc *desc, int64_t output[3]) {
     output[i] = layer.transposed ? axes[i].input : axes[i].output;
   return CVK_OK;
 }
+
+CVK_END_PLANNING

@@ -4,6 +4,8 @@
 #include "conv/layer.h"
 #include "core/error.h"
 
+CVK_BEGIN_PLANNING
+
 // The padding of one axis that is known to be valid, in all. It is negative if y falls short.
 static int64_t same_padding(const cvk_conv_desc *d, int i) {
   const int64_t span = d->dilation[i] * (d->kernel[i] - 1) + 1;
@@ -42,3 +44,5 @@ cvk_status cvk_conv_set_padding(cvk_conv_desc *desc, cvk_padding padding) {
   memcpy(desc, &d, d.struct_size < sizeof d ? d.struct_size : sizeof d);
   return CVK_OK;
 }
+
+CVK_END_PLANNING

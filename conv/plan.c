@@ -7,6 +7,8 @@
 #include "core/memory.h"
 #include "core/threads.h"
 
+CVK_BEGIN_PLANNING
+
 // Tiny layers don't pay for threads. A rough count of the work is enough to tell.
 static int threads_for(const cvk_shape *s, const cvk_target *target) {
   const double vectors = (double)cvk_ceil_div(s->groups * s->out_channels, target->lanes);
@@ -129,3 +131,5 @@ cvk_cost cvk_plan_cost(const cvk_plan *plan) { return plan->cost; }
 const cvk_decision *cvk_plan_decision(const cvk_plan *plan) { return &plan->decision; }
 
 void cvk_plan_watch(cvk_plan *plan, cvk_stopwatch *watches) { plan->watches = watches; }
+
+CVK_END_PLANNING

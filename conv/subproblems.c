@@ -4,6 +4,8 @@
 #include "core/threads.h"
 #include "gemm/microkernel.h"
 
+CVK_BEGIN_PLANNING
+
 // An empty batch, or a phase that a tiny image lacks, has no tasks. It packs its weights all the
 // same, as for one output, since a resized plan may need them.
 static void plan_without_outputs(const cvk_request *request, cvk_subproblem *sub) {
@@ -134,3 +136,5 @@ void cvk_take_choice(cvk_plan *plan, cvk_choice choice, const cvk_plan *original
   add_up_work(plan);
   add_up_costs(plan);
 }
+
+CVK_END_PLANNING

@@ -1,6 +1,8 @@
 // Which axes Winograd convolution tiles, and with what size of tile.
 #include "winograd/winograd.h"
 
+CVK_BEGIN_PLANNING
+
 static bool has_three_taps(const cvk_axis *axis) { return axis->kernel == 3 && axis->stride == 1; }
 
 unsigned cvk_three_tap_axes(const cvk_shape *s) {
@@ -67,3 +69,5 @@ cvk_tile_form cvk_choose_form(const cvk_request *r) {
   if (r->kind == 0) return cheapest_form(r->shape, r->target, r->arithmetic);
   return (cvk_tile_form){.points = r->kind + 2, .taps = 3, .axes = cvk_three_tap_axes(r->shape)};
 }
+
+CVK_END_PLANNING

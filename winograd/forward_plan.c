@@ -1,6 +1,8 @@
 // The block sizes of winograd/forward.c, and its cost.
 #include "winograd/weights.h"
 
+CVK_BEGIN_PLANNING
+
 static cvk_division divide_winograd_forward(const cvk_tiling *t, const cvk_winograd_blocking *b) {
   const cvk_shape *s = t->shape;
   const cvk_weight_layout w = cvk_lay_out_weights(t, b, NULL);
@@ -177,3 +179,5 @@ void cvk_plan_winograd_forward(const cvk_request *request, cvk_schedule *schedul
                                          : !b.kernel.format && late_is_cheaper(&t, *target, b);
   (void)choose_blocks(&t, target, b, packed_as, schedule);
 }
+
+CVK_END_PLANNING

@@ -1,6 +1,8 @@
 // The block sizes of winograd/gradient.c, and its cost.
 #include "winograd/winograd.h"
 
+CVK_BEGIN_PLANNING
+
 static cvk_estimate cost_winograd_gradient(const cvk_tiling *t, const cvk_target *target,
                                            const cvk_gradient_blocking *b,
                                            const cvk_division *work) {
@@ -114,3 +116,5 @@ void cvk_plan_winograd_gradient(const cvk_request *request, cvk_schedule *schedu
       }
     }
 }
+
+CVK_END_PLANNING

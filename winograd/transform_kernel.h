@@ -116,6 +116,15 @@ CVK_INLINE void ISA(column_from_pixels)(cvk_transform transform, int points, int
   for (int i = 0; i < points; i++) half[i][j] = out[i];
 }
 
+// A last, partial vector of channels is first copied to where it can be read whole.
+__attribute__((noinline)) static void ISA(copy_tails)(const float **pixels, int count,
+                                                      int64_t channel, int lanes, vec *tails) {
+  for (int i = 0; i < count; i++) {
+    tails[i] = vec_load_part(pixels[i] + channel, lanes);
+    pixels[i] = (const float *)&tails[i];
+  }
+}
+
 // Transforms each column of the patch, and then each row of the result. A tile of one dimension has
 // one row, and only the second step. When both are written out, the half-done tile stays in
 // registers: stores to the stack would queue behind those to the planes, which wait for L2.
@@ -128,16 +137,9 @@ CVK_INLINE void ISA(to_planes)(cvk_transform transform, int points, int taps,
   cvk_locate_pixels(&t->patch, rows, side, t->in, t->in_pitch, pixels);
   const cvk_planes planes = t->planes;
   float *place = planes.data;
-  vec tails[CVK_MOST_POINTS][CVK_MOST_POINTS];
+  vec tails[CVK_MOST_PLANES];
   for (int64_t c = 0, in_panel = 0, left = t->channels; left > 0; c += LANES, left -= LANES) {
-    if (left < LANES) {  // a last, partial vector is first copied to where it can be read whole
-      for (int i = 0; i < rows; i++)
-        for (int j = 0; j < side; j++) {
-          tails[i][j] = vec_load_part(pixels[i * side + j] + c, (int)left);
-          pixels[i * side + j] = (const float *)&tails[i][j];
-        }
-      c = 0;
-    }
+    if (left < LANES) ISA(copy_tails)(pixels, rows * side, c, (int)left, tails), c = 0;
     vec half[CVK_MOST_POINTS][CVK_MOST_POINTS], in[CVK_MOST_POINTS];
     float *plane = place;
     if (rows == 1) {
@@ -183,6 +185,17 @@ CVK_INLINE void ISA(row_to_pixels)(cvk_transform transform, int points, int side
   ISA(store_tile)(sums, side, 1, columns, t->channels - channel, &t->out.epilogue, to, channel);
 }
 
+// A skipped output is stored out of the way: over the first plane's values, once those are read.
+__attribute__((noinline)) static void ISA(locate_outputs)(const cvk_tile_transform *t,
+                                                          cvk_tile_rows *restrict to) {
+  const int rows = (int)t->patch.rows.end, columns = (int)t->patch.columns.end;
+  for (int i = 0; i < rows; i++)
+    for (int j = 0; j < columns; j++)
+      cvk_point_row_at(&to[i], j, &t->out, cvk_patch_pixel(&t->patch, i, j));
+  for (uint64_t left = t->skipped; left; left &= left - 1)
+    to[__builtin_ctzll(left) / columns].out[__builtin_ctzll(left) % columns] = t->planes.data;
+}
+
 // The way back: columns, then rows, and then the epilogue.
 CVK_INLINE void ISA(from_planes)(cvk_transform transform, int points, int taps,
                                  const cvk_tile_transform *t) {
@@ -191,12 +204,7 @@ CVK_INLINE void ISA(from_planes)(cvk_transform transform, int points, int taps,
   const int side = patch_side(transform, points, taps);
   cvk_tile_rows to[CVK_MOST_POINTS];
   const int rows = (int)t->patch.rows.end, columns = (int)t->patch.columns.end;
-  for (int i = 0; i < rows; i++)
-    for (int j = 0; j < columns; j++)
-      cvk_point_row_at(&to[i], j, &t->out, cvk_patch_pixel(&t->patch, i, j));
-  // A skipped output is stored out of the way: over the first plane's values, once those are read.
-  for (uint64_t left = t->skipped; left; left &= left - 1)
-    to[__builtin_ctzll(left) / columns].out[__builtin_ctzll(left) % columns] = t->planes.data;
+  ISA(locate_outputs)(t, to);
   const cvk_planes planes = t->planes;
   float *place = planes.data;
   const bool is_common = ISA(is_common)(transform, taps);

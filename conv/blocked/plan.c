@@ -3,6 +3,8 @@
 #include "core/regions.h"
 #include "gemm/lowering/segments.h"
 
+CVK_BEGIN_PLANNING
+
 // The microkernel's cycles for one step of k over all pixels. They are added up region by region,
 // since small regions make short, slow tiles. Where regions are too many, all count as equal.
 static double blocked_step_cycles(const cvk_shape *s, const cvk_microkernel *kernel) {
@@ -131,3 +133,5 @@ void cvk_plan_blocked(const cvk_request *request, cvk_schedule *schedule) {
   cost_blocked(s, target, &b, schedule);
   CVK_KEEP_BLOCKING(schedule, b);
 }
+
+CVK_END_PLANNING

@@ -2,6 +2,8 @@
 #include "conv/blocked/blocked.h"
 #include "conv/blocked/tap_gradient.h"
 
+CVK_BEGIN_PLANNING
+
 // Pixels that lie a large power of two apart share a few of L1's sets, so that each tile must fetch
 // a block of them from L2 again. These are the cycles that it then waits for each line.
 static double crowding_cycles(int64_t pitch, const cvk_target *target) {
@@ -82,3 +84,5 @@ bool cvk_plan_tap_gradient(const cvk_request *request, cvk_tap_blocking *b,
   cost->error = cvk_sum_error(cvk_ceil_div(cvk_out_pixels(s), work->k_splits), CVK_TAP_PIXELS);
   return true;
 }
+
+CVK_END_PLANNING

@@ -1,6 +1,8 @@
 // The tasks of depthwise convolution, and its cost.
 #include "conv/depthwise/depthwise.h"
 
+CVK_BEGIN_PLANNING
+
 enum { FEW_TILES = 4 };  // for each thread; fewer divide unevenly
 
 // The pieces along an axis.
@@ -121,3 +123,5 @@ void cvk_plan_depthwise_gradient(const cvk_request *request, cvk_schedule *sched
   work->scratch_bytes = b.block_channels * cvk_filter_size(s) * CVK_FLOAT_BYTES;
   schedule->cost.error = cvk_sum_error(cvk_ceil_div(tiles, work->k_splits) * pixels, pixels);
 }
+
+CVK_END_PLANNING

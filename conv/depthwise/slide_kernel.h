@@ -65,7 +65,7 @@ CVK_INLINE void ISA(slide_any_piece)(slide_form form, const cvk_slide *s, const 
   CVK_ASSERT(piece->rows >= 1 && piece->rows <= CVK_PIECE_SIDE);
   CVK_ASSERT(piece->taps >= 1 && piece->taps <= CVK_PIECE_SIDE);
   CVK_ASSERT(form.stride == 1 || (piece->rows == 3 && piece->taps == 3));
-  if (form.kind == SLIDE_FORWARD && piece->is_whole) {
+  if (!IS_PORTABLE && form.kind == SLIDE_FORWARD && piece->is_whole) {
     form.is_whole = true;
     ISA(slide_piece)(form, 3, 3, s, piece, x, w, pixels);
     return;
@@ -214,7 +214,7 @@ static void ISA(stride_forward)(const cvk_slide *s) {
 }
 
 CVK_INLINE void ISA(gradient_at)(int stride, const cvk_slide *s) {
-  if (s->columns[ISA(TILE_ROWS) - 1] == CVK_TILE_SIDE)
+  if (!IS_PORTABLE && s->columns[ISA(TILE_ROWS) - 1] == CVK_TILE_SIDE)
     ISA(slide_tiles)((slide_form){SLIDE_GRADIENT, ISA(TILE_ROWS), .stride = stride}, s);
   else
     ISA(slide_tiles)((slide_form){SLIDE_RAGGED_GRADIENT, ISA(TILE_ROWS), .stride = stride}, s);

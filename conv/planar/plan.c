@@ -2,6 +2,8 @@
 #include "conv/planar/maps.h"
 #include "conv/planar/planar.h"
 
+CVK_BEGIN_PLANNING
+
 enum {
   TILE_COLUMNS = CVK_PLANAR_VECTORS * CVK_LINE_FLOATS,  // the narrowest that a row is cut
   MOST_BAND_FLOATS = 4 << 20,                           // a quarter of a thread's workspace
@@ -154,3 +156,5 @@ void cvk_plan_planar_gradient(const cvk_request *request, cvk_schedule *schedule
   const int64_t chain = b.rows * cvk_ceil_div(b.columns, request->target->lanes);
   schedule->cost.error = cvk_sum_error(cvk_ceil_div(bands, work->k_splits) * chain, chain);
 }
+
+CVK_END_PLANNING

@@ -6,6 +6,8 @@
 #include "conv/strategies.h"
 #include "core/text.h"
 
+CVK_BEGIN_PLANNING
+
 #define CVK_STRATEGY_ADDRESS(record) &(record),
 static const cvk_strategy *const strategies[] = {CVK_STRATEGIES(CVK_STRATEGY_ADDRESS)};
 enum { STRATEGY_COUNT = sizeof strategies / sizeof strategies[0] };
@@ -55,3 +57,5 @@ cvk_choice cvk_find_choice(const char *name) {
   }
   return (cvk_choice){0};
 }
+
+CVK_END_PLANNING

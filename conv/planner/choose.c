@@ -8,6 +8,8 @@
 #include "core/error.h"
 #include "core/text.h"
 
+CVK_BEGIN_PLANNING
+
 // Of the choice that the plan has taken.
 static cvk_standing standing_in_budgets(const cvk_plan *plan, double error_limit) {
   if (plan->workspace_limit > 0 && (int64_t)cvk_plan_workspace_size(plan) > plan->workspace_limit)
@@ -178,3 +180,5 @@ cvk_status cvk_choose(cvk_plan *plan, const cvk_options *o) {
              bare.arithmetic == CVK_FP32 ? "" : CVK_FP32_SUFFIX);
   return CVK_OK;
 }
+
+CVK_END_PLANNING

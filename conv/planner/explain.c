@@ -2,6 +2,8 @@
 #include "conv/plan.h"
 #include "core/text.h"
 
+CVK_BEGIN_PLANNING
+
 static bool is_taken(const cvk_plan *plan, const cvk_candidate *c) {
   return c->choice.strategy == plan->choice.strategy && c->choice.variant == plan->choice.variant &&
          c->choice.arithmetic == plan->choice.arithmetic;
@@ -72,3 +74,5 @@ size_t cvk_plan_explain(const cvk_plan *plan, char *buffer, size_t size) {
   }
   return text.length;
 }
+
+CVK_END_PLANNING

@@ -7,6 +7,8 @@
 #include "core/error.h"
 #include "core/memory.h"
 
+CVK_BEGIN_PLANNING
+
 enum { LEAST_ROUNDS = 3, MOST_ROUNDS = 15 };
 
 typedef struct {
@@ -160,3 +162,5 @@ cvk_status cvk_measure(cvk_plan *plan, double seconds, const cvk_candidate **bes
   for (int i = 0; i < 4; i++) cvk_free(&plan->target.host, blocks[i]);
   return status;
 }
+
+CVK_END_PLANNING

@@ -9,6 +9,8 @@
 #include "core/memory.h"
 #include "core/text.h"
 
+CVK_BEGIN_PLANNING
+
 enum { LONGEST_LINE = 700 };
 
 // Files store these keys, so a later release must spell them the same. The layer is as the caller
@@ -109,3 +111,5 @@ void cvk_tuning_destroy(cvk_tuning *tuning) {
   cvk_free(&host, tuning->lines);
   cvk_free(&host, tuning);
 }
+
+CVK_END_PLANNING

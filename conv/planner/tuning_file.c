@@ -15,6 +15,8 @@
 #include "core/memory.h"
 #include "core/text.h"
 
+CVK_BEGIN_PLANNING
+
 enum { TUNING_VERSION = 1, MOST_TUNING_BYTES = 32 << 20 };
 
 typedef struct {
@@ -147,3 +149,5 @@ cvk_status cvk_tuning_parse(const char *text, const cvk_options *options, cvk_tu
 cvk_status cvk_tuning_load(const char *path, const cvk_options *options, cvk_tuning **tuning) {
   return path ? make_tuning(path, NULL, options, tuning) : cvk_fail(CVK_INVALID, "path is NULL");
 }
+
+CVK_END_PLANNING

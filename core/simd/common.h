@@ -32,10 +32,9 @@ CVK_INLINE vec vec_accumulate_all(vec sum, const float *p, vec b) {
 // or into rows that lie so many floats below those.
 //
 // Each step is a branch around the whole tile, so a step that is not wanted costs nothing.
-CVK_INLINE void ISA(store_tile_below)(vec sums[][CVK_MOST_VECTORS], int rows, int vectors,
-                                      int real_rows, int64_t lanes, const cvk_epilogue *e,
-                                      const cvk_tile_rows *to, int64_t column, int64_t out_below,
-                                      int64_t addend_below) {
+CVK_INLINE void ISA(store_sums)(vec sums[][CVK_MOST_VECTORS], int rows, int vectors, int real_rows,
+                                int64_t lanes, const cvk_epilogue *e, const cvk_tile_rows *to,
+                                int64_t column, int64_t out_below, int64_t addend_below) {
   CVK_ASSERT(real_rows >= 1 && real_rows <= rows && lanes > 0);
 #define EACH_SUM                            \
   CVK_UNROLL                                \
@@ -76,6 +75,39 @@ CVK_INLINE void ISA(store_tile_below)(vec sums[][CVK_MOST_VECTORS], int rows, in
     }
   }
 #undef EACH_SUM
+}
+
+// The same, a vector at a time, for sums that are in memory.
+__attribute__((noinline, unused)) static void ISA(store_sums_in_turn)(
+    vec sums[][CVK_MOST_VECTORS], int rows, int vectors, int64_t lanes, const cvk_epilogue *e,
+    const cvk_tile_rows *to, int64_t column, int64_t out_below, int64_t addend_below) {
+  const cvk_epilogue own = *e;  // a copy, which no store can change
+  for (int r = 0; r < rows; r++)
+    for (int v = 0; v < vectors; v++) {
+      vec one[1][CVK_MOST_VECTORS] = {{sums[r][v]}};
+      const cvk_tile_rows row = {{to->out[r]}, {own.addend ? to->addend[r] : NULL}};
+      ISA(store_sums)
+      (one, 1, 1, 1, v < vectors - 1 ? LANES : lanes, &own, &row, column + v * LANES, out_below,
+       addend_below);
+    }
+}
+
+// The epilogue is half of a kernel's machine code. So those whose speed matters least all call one
+// copy: the portable ones, and the tiles of two or three rows at the edge of a matrix.
+CVK_INLINE void ISA(store_tile_below)(vec sums[][CVK_MOST_VECTORS], int rows, int vectors,
+                                      int real_rows, int64_t lanes, const cvk_epilogue *e,
+                                      const cvk_tile_rows *to, int64_t column, int64_t out_below,
+                                      int64_t addend_below) {
+  if (!IS_PORTABLE && (rows == 1 || rows > 3 || vectors == 1)) {
+    ISA(store_sums)(sums, rows, vectors, real_rows, lanes, e, to, column, out_below, addend_below);
+    return;
+  }
+  vec in_memory[CVK_MOST_ROWS][CVK_MOST_VECTORS];
+  CVK_UNROLL
+  for (int i = 0; i < rows * vectors; i++)
+    in_memory[i / vectors][i % vectors] = sums[i / vectors][i % vectors];
+  ISA(store_sums_in_turn)
+  (in_memory, real_rows, vectors, lanes, e, to, column, out_below, addend_below);
 }
 
 CVK_INLINE void ISA(store_tile)(vec sums[][CVK_MOST_VECTORS], int rows, int vectors, int real_rows,

@@ -1,6 +1,8 @@
 // The map of a tile's rounding errors, from the matrices of its transforms.
 #include "winograd/guard/errors.h"
 
+CVK_BEGIN_PLANNING
+
 // Along one axis. The product in plane m errs in proportion to its factors, and At carries that to
 // output p, so the variance that input q causes there is the sum over m of
 //
@@ -55,3 +57,5 @@ void cvk_map_errors(const cvk_tiling *t, cvk_isa isa, const float *tap_squares,
         map->at_output[i * t->outputs + j] = allowance * outputs[1][i] * outputs[0][j];
     }
 }
+
+CVK_END_PLANNING
