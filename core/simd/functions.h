@@ -38,7 +38,7 @@ CVK_INLINE vec vec_split_exp2(vec t, vec *whole) {
                                  0.69314706F};
   vec_lanes n = {vec_add(t, vec_all(BIAS + 0.5F))}, power;
   power.bits = __builtin_convertvector(n.floats, ISA(lane_integers));
-  n.floats = __builtin_convertvector(power.bits - BIAS, ISA(lane_floats));
+  n.floats = __builtin_convertvector(power.bits, ISA(lane_floats)) - (float)BIAS;
   power.bits <<= FRACTION_BITS;
   *whole = power.all;
   const vec left = vec_sub(t, n.all);
