@@ -11,14 +11,14 @@ follow them up to the next convolution or product, since nothing less is worth c
 import itertools
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from convkit._arrays import FLOAT32
 from convkit._layer import Axes
-from convkit._library import Error, UnsupportedError
+from convkit._library import Error, UnsupportedError, library
 from convkit._net import Net, Step
 from convkit.onnx import _runtime
 from convkit.onnx._model import Model, Node
@@ -28,6 +28,8 @@ from convkit.onnx._translation import Translation, Unseen, can_ever_run
 
 MOST_LEGS = 16  # that start at one place; the one that was used longest ago makes way
 MOST_PINNINGS = 4  # for the same sizes. Data that changes more often is left to ONNX Runtime.
+# Each foreign part has a pool of threads. Once those add up to many, further parts get few.
+MANY_THREADS, FEW_THREADS = 512, 4
 
 
 def network(steps: Sequence[Step], like: Net | None = None, **options: Any) -> Net:
@@ -74,13 +76,16 @@ class Leg:
             values.update(zip(self.outputs, results, strict=True))
 
 
+Handover = tuple[ForeignPart, Place | None]
+
+
 class Program:
     """`options` are those of Net. Any number of threads may use it."""
 
     def __init__(self, model: Model, options: dict[str, Any], settings: _runtime.Settings) -> None:
         self.model, self._options, self._settings = model, options, settings
         self._places: dict[tuple[Node, ...], Place] = {}
-        self._parts: dict[tuple[object, ...], ForeignPart] = {}
+        self._handovers: dict[tuple[Node, ...], Handover] = {}  # by what is left and refused
         self._translating, self._clock = threading.Lock(), itertools.count(1)
         self.start = self._place(model.nodes)
         hopeless = next((node for node in model.nodes if not can_ever_run(model, node)), None)
@@ -133,8 +138,10 @@ class Program:
         if translation.left:
             if not _runtime.is_installed():
                 raise _runtime.lacking(*next(iter(leg.refusals.items())))
-            ours = dict.fromkeys(leg.outputs, Unseen((), FLOAT32))
-            self._hand_over(leg, translation.left, {**values, **leg.constants, **ours})
+            if (key := (*translation.left, *leg.refusals)) not in self._handovers:
+                ours = dict.fromkeys(leg.outputs, Unseen((), FLOAT32))
+                self._handovers[key] = self._hand_over(translation, {**values, **leg.constants, **ours})
+            leg.foreign, leg.next = self._handovers[key]
         if steps:
             leg.net = network(steps, like, **self._options)
         return leg
@@ -145,27 +152,26 @@ class Program:
         weights = (self.model.constants.get(name) for name in node.inputs[:2])
         return any(isinstance(w, np.ndarray) and w.dtype == FLOAT32 for w in weights)
 
-    def _hand_over(self, leg: Leg, left: list[Node], examples: Mapping[str, Any]) -> None:
+    def _hand_over(self, translation: Translation, examples: Mapping[str, Any]) -> Handover:
         theirs: list[Node] = []
         rest: list[Node] = []
         later: set[str] = set()
-        for node in left:
-            is_ours = node not in leg.refusals and self._is_worth_returning_for(node)
+        for node in translation.left:
+            is_ours = node not in translation.refusals and self._is_worth_returning_for(node)
             waits = is_ours or not later.isdisjoint(node.reads)
             (rest if waits else theirs).append(node)
             later.update(node.outputs if waits else ())
-        leg.foreign = self._part(theirs, rest, examples)
+        part = self._part(theirs, rest, examples)
         read = {name for node in rest for name in node.reads}
-        types = leg.foreign.output_types.items()
-        if any(name in read and kind not in PLAIN_TYPES for name, kind in types):
-            leg.foreign, rest = self._part(left, [], examples), []  # No array can carry that value.
-        leg.next = self._place(rest) if rest else None
+        if any(name in read and kind not in PLAIN_TYPES for name, kind in part.output_types.items()):
+            return self._part(translation.left, [], examples), None  # No array can carry that value.
+        return part, self._place(rest) if rest else None
 
-    def _part(
-        self, nodes: list[Node], rest: list[Node], examples: Mapping[str, Any]
-    ) -> ForeignPart:
-        if (key := (*nodes, None, *rest)) not in self._parts:
-            needs = self._place(rest).needs
-            outputs = [name for node in nodes for name in node.outputs if name in needs]
-            self._parts[key] = ForeignPart(self.model, nodes, outputs, examples, self._settings)
-        return self._parts[key]
+    def _part(self, nodes: list[Node], rest: list[Node], examples: Mapping[str, Any]) -> ForeignPart:
+        needs = self._place(rest).needs
+        outputs = [name for node in nodes for name in node.outputs if name in needs]
+        threads = self._settings.threads or library.cvk_default_threads()
+        if threads * len(self._handovers) > MANY_THREADS:
+            threads = min(threads, FEW_THREADS)
+        settings = replace(self._settings, threads=threads)
+        return ForeignPart(self.model, nodes, outputs, examples, settings)

@@ -6,6 +6,7 @@ imported only once a node needs it.
 
 import importlib.util
 import os
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -24,6 +25,13 @@ _KEPT_OPTIONS = (
     "use_deterministic_compute",
 )  # fmt: skip
 _LARGE_BYTES = 1 << 16  # A constant of this size is lent to the session, outside protobuf's 2 GiB.
+_LONG_SECONDS = 5e-4  # A part that takes longer repays the time to start our threads again.
+
+
+def _rest_our_threads() -> None:
+    """After a call OpenMP's threads spin for milliseconds, on the cores that ONNX Runtime needs."""
+    if hasattr(library, "omp_pause_resource_all"):
+        library.omp_pause_resource_all(1)  # omp_pause_soft
 
 
 def is_installed() -> bool:
@@ -52,7 +60,7 @@ def _options(runtime: Any, model: Model, settings: Settings) -> Any:
     options = runtime.SessionOptions()
     for name in _KEPT_OPTIONS if settings.options else ():
         setattr(options, name, getattr(settings.options, name))
-    options.intra_op_num_threads = settings.threads or library.cvk_default_threads()
+    options.intra_op_num_threads = settings.threads
     # Its threads would go on spinning on the cores that ours need.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     # Each part would keep the most memory that it has ever needed.
@@ -86,6 +94,7 @@ class ForeignPart:
         made = {name for node in nodes for name in node.outputs}
         read = [*dict.fromkeys(n for node in nodes for n in node.reads if n not in made)]
         self.nodes, self.outputs = nodes, outputs
+        self._seconds = 0.0  # of the last run
         self.inputs = [name for name in read if name in examples]
 
         proto = onnx.ModelProto()
@@ -126,4 +135,9 @@ class ForeignPart:
 
     def run(self, values: dict[str, Any], run_options: Any) -> None:
         feeds = {name: values[name] for name in self.inputs}
-        values.update(zip(self.outputs, self._session.run(None, feeds, run_options), strict=True))
+        if self._seconds > _LONG_SECONDS:
+            _rest_our_threads()
+        began = time.perf_counter()
+        results = self._session.run(None, feeds, run_options)
+        self._seconds = time.perf_counter() - began
+        values.update(zip(self.outputs, results, strict=True))

@@ -68,11 +68,11 @@ class Translation:
         self.pinned: dict[str, Any] = {}
         self.left: list[Node] = []
         self.refusals: dict[Node, Error] = {}
-        for node in nodes:
-            self._visit(node)
+        self._visit(nodes)
 
         # What the rest of the model needs of this part is either known now, or one of its outputs.
-        needed = dict.fromkeys([*model.output_names, *(n for x in self.left for n in x.reads)])
+        read = set().union(*[node.reads for node in self.left])
+        needed = [*model.output_names, *filter(read.__contains__, self._values)]
         made = {n: self._values[n] for n in needed if n in self._values and n not in given}
         self.constants = {n: v for n, v in made.items() if isinstance(v, np.ndarray)}
         outputs = {n: v for n, v in made.items() if isinstance(v, Value)}
@@ -120,18 +120,21 @@ class Translation:
         )
         return self._values[name]
 
-    def _visit(self, node: Node) -> None:
-        if self._unknown.isdisjoint(node.reads):
-            self._recorder.origin = node
-            try:
-                self._translate(node)
-                return
-            except UnsupportedError as error:
-                self.refusals[node] = UnsupportedError(str(error))
-            except (*FAILURES, AttributeError) as error:
-                self.refusals[node] = _misfit(error)
-        self.left.append(node)
-        self._unknown.update(node.outputs)
+    def _visit(self, nodes: Sequence[Node]) -> None:
+        for node in nodes:
+            if not (self._unknown.isdisjoint(node.reads) and self._takes(node)):
+                self.left.append(node)
+                self._unknown.update(node.outputs)
+
+    def _takes(self, node: Node) -> bool:
+        self._recorder.origin = node
+        try:
+            self._translate(node)
+        except UnsupportedError as error:
+            self.refusals[node] = UnsupportedError(str(error))  # without the frames, and their arrays
+        except (*FAILURES, AttributeError) as error:
+            self.refusals[node] = _misfit(error)
+        return node not in self.refusals
 
     def _translate(self, node: Node) -> None:
         if node.kind not in RULES and node.kind not in OPERATORS and not node.branches:
@@ -144,8 +147,7 @@ class Translation:
         if node.branches:
             if not isinstance(operands[0], np.ndarray):
                 raise UnsupportedError("the data decides which branch it takes")
-            for inner in node.branches[bool(operands[0])]:
-                self._visit(inner)
+            self._visit(node.branches[bool(operands[0])])
             return
         results = self._results(node, operands)
         if any(node.outputs[len(results) :]):
