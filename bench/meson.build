@@ -117,7 +117,15 @@ install_subdir(
   'readers/convkit_onnx',
   install_dir: command_data,
   install_tag: 'bin',
+  exclude_files: 'definitions.py',
   exclude_directories: '__pycache__',
+)
+# In a checkout that file is a link, which pip would unpack from a zip archive as its path.
+install_data(
+  '../python/convkit/onnx/_definitions.py',
+  rename: 'definitions.py',
+  install_dir: command_data / 'convkit_onnx',
+  install_tag: 'bin',
 )
 
 subdir('contestants/peers')

@@ -102,8 +102,8 @@ int run_tuning(const options *o, tuning_output output) {
   tuned_network n = {0};
   const source_request request = requested_sources(o);
   bool found_wrong = false;
-  bool done = read_layers(&request, &n.layers) && can_tune(o, &n.layers) && output.can_save(o, output.state) &&
-              tune_passes(o, &n, &found_wrong);
+  bool done = read_layers(&request, &n.layers) && can_tune(o, &n.layers) &&
+              output.can_save(o, output.state) && tune_passes(o, &n, &found_wrong);
   clear_progress();
   if (done) print_winners(o, &n);
   done = done && output.save(o, &n, output.state);

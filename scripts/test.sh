@@ -50,7 +50,7 @@ run_test() {
   export PYTHONPATH=$directory/python${PYTHONPATH:+:$PYTHONPATH}
   python=$(find_python matplotlib jinja2 markdown_it pytest)
   "$python" -m pytest -q -rfEs "$root/tests" --ignore-glob '*/python/test_torch_*' \
-    --junitxml "$directory/reports/pytest.xml" || status=1
+    --ignore-glob '*/python/test_ort_*' --junitxml "$directory/reports/pytest.xml" || status=1
   test_torch "$directory" || status=1
   return "$status"
 }

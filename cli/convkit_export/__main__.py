@@ -3,7 +3,8 @@
     python convkit_export MODEL FOLDER BATCH THREADS ISA ERROR_LIMIT [[NAME=]SHAPE...]
 
 It writes the files of floats to FOLDER. Its last line of output is a JSON object: either the parts
-of the C files by their names, with the `strategies` that the model uses and a `note`; or an `error`.
+of the C files by their names, with the `strategies` that the model uses and a `note`; or an
+`error`.
 """
 
 import importlib.util

@@ -52,8 +52,8 @@ def _input_shapes(request: Request) -> dict[str, Axes]:
         is_open = len(declared[name]) > 1 and declared[name][0].dim_value <= 0
         batch = request.batch if is_open and request.batch >= 0 else None
         shapes[name] = tensor.shape if batch is None else (batch, *tensor.shape[1:])
-    if not shapes:
-        raise RefusalError("it has no inputs")
+    if not shapes or not graph.output:
+        raise RefusalError("it has no inputs, or no outputs")
     first = next(iter(shapes.values()))
     if request.batch >= 0 and len(first) > 1 and first[0] != request.batch:
         raise RefusalError(f"its input is fixed at {spelled(first)}, which --batch cannot change")

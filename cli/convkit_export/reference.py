@@ -16,7 +16,7 @@ def _by_onnx_runtime(path: Path, feeds: dict[str, Any]) -> tuple[str, Any]:
     session = runtime.session(
         onnx.load(str(path), load_external_data=False), path.absolute().parent
     )
-    return f"ONNX Runtime {runtime.onnxruntime.__version__}", session.run(None, feeds)
+    return f"ONNX Runtime {runtime.version()}", session.run(None, feeds)
 
 
 def _by_onnx(path: Path, feeds: dict[str, Any]) -> tuple[str, Any]:

@@ -1,4 +1,4 @@
-"""The parts of model.h, model.c and example.c that depend on the model. The rest is in exported/."""
+"""The parts of model.h, model.c and example.c that depend on the model; see ../exported."""
 
 import math
 import re
@@ -142,7 +142,7 @@ def steps(
         f"static const int64_t weight_count = {weights.floats};",
         f"static const uint64_t weight_checksum = {weights.checksum:#018x};",
         "",
-        f"static const double error_limit = {error_limit!r};  // of --error-limit; 0 is the default",
+        f"static const double error_limit = {error_limit!r};  // 0 is the default",
     )
 
 

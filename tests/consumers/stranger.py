@@ -2,8 +2,10 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -60,3 +62,11 @@ class Stranger:
     def libraries_of(self, program):
         """Those that it loads itself, such as libm.so.6."""
         return set(re.findall(r"\(NEEDED\).*\[(.*)\]", self.run(f"readelf --dynamic {program}")))
+
+
+def export_a_model(stranger, command):
+    """The Python here has onnx, but no convkit of its own."""
+    stranger.run(f"""
+        export CONVKIT_PYTHON={shlex.quote(sys.executable)}
+        {command} export {ROOT}/tests/samples/export/model.onnx --repetitions 1 -o exported""")
+    assert (stranger.project / "exported/model.weights").is_file()

@@ -6,7 +6,7 @@ import shutil
 import sys
 
 import pytest
-from stranger import NO_CPP, ROOT, Stranger, guide
+from stranger import NO_CPP, ROOT, Stranger, export_a_model, guide
 
 
 @pytest.fixture(scope="module")
@@ -87,6 +87,10 @@ def test_meson_finds_it(user):
     user.run("meson setup build --pkg-config-path ~/.local/lib/pkgconfig; ninja -C build", **NO_CPP)
     assert user.gets_42_from("build/forward")
     assert "libconvkit.so.0" in user.libraries_of("build/forward")
+
+
+def test_the_command_exports_a_model(user):
+    export_a_model(user, "~/.local/bin/convkit")
 
 
 def test_the_command_runs_the_whole_study(user):

@@ -12,7 +12,7 @@ from email import message_from_bytes
 
 import pytest
 import tomllib
-from stranger import ROOT, Stranger
+from stranger import ROOT, Stranger, export_a_model
 
 PIP_SETTINGS = {
     name: value
@@ -120,7 +120,8 @@ print(convkit.conv(x, w)[0, 0, 0, 0])""",
 
 def test_with_google_benchmark_the_wheel_adds_the_command(packager):
     added = {name.split("/", 1)[1] for name in contents(wheel_of(packager, "full")) - PACKAGE}
-    folders = ("plots/convkit_plots", "lessons/convkit_lessons", "bench/readers/convkit_onnx")
+    folders = ["plots/convkit_plots", "lessons/convkit_lessons"]
+    folders += ["bench/readers/convkit_onnx", "cli/convkit_export"]
     shared = {f"data/share/convkit/{name}" for folder in folders for name in sources(folder)}
     assert added == shared | {"scripts/convkit"}
 
@@ -129,3 +130,7 @@ def test_the_command_draws_with_the_python_of_its_venv(packager):
     sample = ROOT / "tests/samples/gemm.json"
     packager.run(f"PATH=/nowhere full/venv/bin/convkit report {sample} -o report")
     assert '"gemm-rate"' in (packager.project / "report/index.html").read_text()
+
+
+def test_the_command_exports_a_model_with_the_package_of_its_venv(packager):
+    export_a_model(packager, "full/venv/bin/convkit")

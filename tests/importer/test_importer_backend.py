@@ -10,7 +10,7 @@ onnx = pytest.importorskip("onnx")
 
 from onnx import numpy_helper  # noqa: E402
 
-from convkit_onnx.arithmetic import OPERATORS  # noqa: E402
+from convkit_onnx.definitions import OPERATORS  # noqa: E402
 from convkit_onnx.inputs import Inputs  # noqa: E402
 from convkit_onnx.model import Model  # noqa: E402
 from convkit_onnx.survey import survey  # noqa: E402

@@ -47,7 +47,8 @@ def write_models(folder):
             onnx.helper.make_tensor(key, kind.FLOAT, sizes, [0] * 192)
             for key, sizes in weights.items()
         ]
-        graph = onnx.helper.make_graph(nodes, name, [first_input], [], constants)
+        outputs = [tensor("y", kind.FLOAT, None)]
+        graph = onnx.helper.make_graph(nodes, name, [first_input], outputs, constants)
         onnx.save(onnx.helper.make_model(graph), str(folder / name))
 
     conv = node("Conv", ["x", "w"], ["y"], strides=[16, 16])

@@ -207,6 +207,15 @@ def test_an_if_that_the_sizes_decide_is_no_obstacle():
     assert session.run(None, {"x": [[1, -2], [3, -4]]})[0].tolist() == [[0, 2], [0, 4]]
 
 
+def test_an_output_that_nothing_reads_need_not_be_one_that_we_have():
+    g = Graph(9, x=(1, 1, 2))
+    y, _ = g.MaxPool(g.Dropout("x", outputs=2)[0], kernel_shape=[2], outputs=2)
+    assert InferenceSession(g.bytes(y)).run(None, {"x": [[[1, 3]]]})[0].tolist() == [[[3]]]
+    y, *_ = g.BatchNormalization("x", *[np.float32([1])] * 4, outputs=5)
+    with pytest.raises(convkit.UnsupportedError, match="training"):
+        InferenceSession(g.bytes(y))
+
+
 def test_nodes_may_be_out_of_order_and_those_that_lead_nowhere_do_not_count():
     g = Graph(x=(2,))
     y = g.Relu(g.Neg("x"))
@@ -278,7 +287,7 @@ def test_the_options_reach_the_layers(tmp_path):
         (conv,) = (stage for stage in stages if stage.flops)
         assert conv.flops == 2 * 16 * 16 * 32 * 32 * 9
         assert f" by {conv.choice}:" in repr(plan)
-    with pytest.raises(convkit.InvalidError, match="no.tuning"):
+    with pytest.raises(convkit.InvalidError, match=r"no\.tuning"):
         InferenceSession(model, tuning=tmp_path / "no.tuning")
 
 

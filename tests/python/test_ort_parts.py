@@ -112,6 +112,19 @@ def test_a_subgraph_reads_our_values_and_the_models_constants():
     assert route(g.bytes(g.Conv(z, w)), {"x": X}, {"x": -X})[-2:] == ["[Greater + If]", "conv"]
 
 
+def test_one_constant_branch_does_not_make_a_result_constant():
+    g, then, otherwise = Graph(x=X.shape), Graph(), Graph()
+    z = g.If(
+        g.Greater(g.ReduceSum("x", keepdims=0), 1e9),
+        then_branch=then.graph(then.Identity(X)),
+        else_branch=otherwise.graph(otherwise.Neg("x")),
+    )
+    session = InferenceSession(g.bytes(g.Conv(z, W)))
+    for factor in (1, 2):
+        session.run(None, {"x": X * factor})
+    assert len(session._program.start.legs[0].next.legs) == 1
+
+
 def test_a_value_that_no_array_can_carry_stays_with_onnx_runtime():
     g = Graph(x=X.shape)
     sequence = g.SequenceConstruct(g.Relu("x"))
@@ -153,6 +166,16 @@ def test_onnx_runtimes_arguments_are_taken_and_left_as_they_were():
     assert options.enable_cpu_mem_arena
 
 
+def test_onnx_runtimes_threads_do_not_spin_against_ours(monkeypatch):
+    seen, make = [], onnxruntime.InferenceSession
+    monkeypatch.setattr(onnxruntime, "InferenceSession", lambda *a: seen.append(a[1]) or make(*a))
+    g = Graph(x=X.shape)
+    InferenceSession(g.bytes(g.Softplus("x")), threads=3)
+    (options,) = seen
+    assert options.get_session_config_entry("session.intra_op.allow_spinning") == "0"
+    assert options.intra_op_num_threads == 3
+
+
 def test_inputs_and_outputs_are_described_as_onnx_runtime_describes_them():
     g = Graph(x=("n", 3, None, -1), scalar=())
     model = g.model(g.Add("x", "scalar"))
@@ -170,6 +193,6 @@ def test_sizes_that_make_no_sense_fail_and_leave_the_session_usable():
     g = Graph(x=(1, "c", 6, 6))
     model = g.bytes(g.Conv("x", W))
     session = InferenceSession(model)
-    with pytest.raises(Exception, match="(?i)channels"):
+    with pytest.raises(Exception, match=r"(?i)channels"):
         session.run(None, {"x": normal(1, 5, 6, 6)})
     assert_as_theirs(session, model, {"x": X})

@@ -12,10 +12,11 @@ import numpy as np
 import onnx
 
 from . import runtime
+from .definitions import NUMPY_TYPES
 from .inference import standard_form
 from .inputs import option_for
 from .model import Model
-from .tensors import NUMPY_TYPES, Array, Doubt, Shape, Tensor, spelled, tensor_type, text
+from .tensors import Array, Doubt, Shape, Tensor, spelled, tensor_type, text
 
 _MOST_SECONDS = 60  # a Loop may never end on made-up data
 

@@ -4,11 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from .definitions import AUTO_PADS, same_pads, transposed_pads
 from .tensors import RefusalError, Shape, Tensor, spelled, text
 
 Fields = dict[str, int | Sequence[int]]
-
-_AUTO_PADS = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
 
 
 class SkipError(Exception):
@@ -22,12 +21,6 @@ def _per_axis(attributes: dict[str, Any], name: str, length: int, least: int) ->
     if min(values) < least:
         raise (RefusalError if least else SkipError)(f"{name} ({spelled(values)}) is under {least}")
     return values
-
-
-def _halves(totals: Sequence[int], odd_one_after: bool) -> list[int]:
-    """As ONNX lists pads: all those before, then all those after."""
-    smaller, larger = [total // 2 for total in totals], [total - total // 2 for total in totals]
-    return smaller + larger if odd_one_after else larger + smaller
 
 
 def convolution(x: Shape, w: Shape, attributes: dict[str, Any], transposed: bool) -> Fields:
@@ -45,22 +38,17 @@ def convolution(x: Shape, w: Shape, attributes: dict[str, Any], transposed: bool
     dilation = _per_axis(attributes, "dilations", rank, 1)
     extra = _per_axis(attributes, "output_padding", rank, 0)
     mode = text(attributes.get("auto_pad") or "NOTSET")
-    if mode not in _AUTO_PADS:
-        raise RefusalError(f"auto_pad ({mode}) must be one of {', '.join(_AUTO_PADS)}")
+    if mode not in AUTO_PADS:
+        raise RefusalError(f"auto_pad ({mode}) must be one of {', '.join(AUTO_PADS)}")
     pads = _per_axis(attributes if mode == "NOTSET" else {}, "pads", 2 * rank, 0)
 
     axes = range(rank)
     reach = [dilation[i] * (kernel[i] - 1) + 1 for i in axes]
     if transposed and (mode.startswith("SAME") or attributes.get("output_shape")):
-        output = attributes.get("output_shape") or [size[i] * stride[i] for i in axes]
-        excess = [(size[i] - 1) * stride[i] + reach[i] - output[i - rank] for i in axes]
-        if attributes.get("output_shape"):  # SAME alone does not make up for a short kernel
-            extra = [max(extra[i], -excess[i]) for i in axes]
-        pads = _halves([max(0, excess[i] + extra[i]) for i in axes], mode == "SAME_UPPER")
+        output = attributes.get("output_shape")
+        pads, extra = transposed_pads(size, reach, stride, extra, output, mode)
     elif mode.startswith("SAME"):
-        last_start = [(size[i] - 1) // stride[i] * stride[i] for i in axes]
-        totals = [max(0, last_start[i] + reach[i] - size[i]) for i in axes]
-        pads = _halves(totals, mode == "SAME_UPPER")
+        pads = same_pads(size, reach, stride, mode)
     if any(extra[i] >= max(stride[i], dilation[i]) for i in axes):
         raise SkipError("its output is padded by as much as its stride")
     return {

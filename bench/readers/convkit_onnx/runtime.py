@@ -16,8 +16,9 @@ from typing import Any
 import numpy as np
 import onnx
 
+from .definitions import NUMPY_TYPES
 from .inference import alone
-from .tensors import NUMPY_TYPES, Tensor, known, unknown
+from .tensors import Tensor, known, unknown
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it reports each session to its makers
 try:
@@ -35,6 +36,10 @@ _FATAL_ONLY = 4  # of the log's levels; a node that cannot run is no news
 
 def is_installed() -> bool:
     return onnxruntime is not None
+
+
+def version() -> str:
+    return str(onnxruntime.__version__)
 
 
 def _made_up(tensor: Tensor, pattern: Sequence[int]) -> Any:

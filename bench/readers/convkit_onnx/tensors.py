@@ -16,11 +16,6 @@ Shape = tuple[int, ...]
 # Shapes are computed from tensors no larger than this. The values of others are never read.
 SMALL = 1024
 
-NUMPY_TYPES = {
-    numpy_helper.from_array(np.zeros((), kind)).data_type: kind
-    for kind in ("bool", "u1", "i1", "u2", "i2", "i4", "i8", "f2", "f4", "f8")
-}
-
 
 class RefusalError(Exception):
     """The model cannot be read as it is given. The message says why."""

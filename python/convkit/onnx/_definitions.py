@@ -182,6 +182,10 @@ def _range(start: Any, limit: Any, delta: Any, *, stash_type: int = 1) -> Any:
     return (start.item() + np.arange(count) * delta.item()).astype(start.dtype)
 
 
+def _shape(x: Any, *, start: int = 0, end: int | None = None) -> Any:
+    return np.array(x.shape[start:end], np.int64)
+
+
 def _unary(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda x: function(x)
 
@@ -191,12 +195,12 @@ def _binary(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda a, b: function(a[..., None], b[..., None])[..., 0]
 
 
-_UNARY = {
+_UNARY: dict[str, Any] = {
     "Abs": np.abs, "Ceil": np.ceil, "Cos": np.cos, "Exp": np.exp, "Floor": np.floor, "Log": np.log,
     "Neg": np.negative, "Not": np.logical_not, "Reciprocal": np.reciprocal, "Round": np.round,
     "Sin": np.sin, "Sqrt": np.sqrt,
 }  # fmt: skip
-_BINARY = {
+_BINARY: dict[str, Any] = {
     "Add": np.add, "And": np.logical_and, "Div": _divide, "Equal": np.equal, "Greater": np.greater,
     "GreaterOrEqual": np.greater_equal, "Less": np.less, "LessOrEqual": np.less_equal,
     "Mul": np.multiply, "Or": np.logical_or, "Sub": np.subtract,
@@ -204,7 +208,7 @@ _BINARY = {
 
 # These read only the sizes of their input.
 MEASURES: dict[str, Callable[..., Any]] = {
-    "Shape": lambda x, *, start=None, end=None: np.array(x.shape[start:end], np.int64),
+    "Shape": _shape,
     "Size": lambda x: np.array(math.prod(x.shape), np.int64),
 }
 
@@ -236,7 +240,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
 }
 
 # What those raise for a node that is beyond them, or makes no sense.
-FAILURES = (ArithmeticError, LookupError, TypeError, ValueError)
+FAILURES = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
 def settings(node: onnx.NodeProto, read: Callable[[Any], Any]) -> dict[str, Any]:

@@ -31,7 +31,7 @@ class Node:
     kind: str  # the operator, with its domain in front unless that is ONNX's own
     name: str
     inputs: list[str]  # "" for one that is left out
-    outputs: list[str]
+    outputs: list[str]  # "" for one that nothing reads
     reads: list[str]  # the inputs, and what its subgraphs take from outside
     attributes: dict[str, Any]
     branches: dict[bool, list["Node"]] = field(default_factory=dict)  # what may replace an If
@@ -246,27 +246,41 @@ class Model:
         readers = Counter(name for node in with_branches(self.nodes) for name in node.reads)
         readers.update(self.output_names)
         self.constants = {name: array for name, array in self.constants.items() if readers[name]}
+        for node in with_branches(self.nodes):
+            node.outputs = [name if readers[name] else "" for name in node.outputs]
         self.nodes = [node for node in self.nodes if not self._folded(node, readers)]
         self.of_sizes: set[str] = set()  # values that depend on the inputs' sizes, not their data
         for node in with_branches(self.nodes):
-            data = node.reads[:1] if node.kind == "CastLike" else node.reads
-            is_fixed = (name in self.constants or name in self.of_sizes for name in data)
-            if node.kind in MEASURES or (node.kind in OPERATORS and all(is_fixed)):
+            is_fixed = (name in self.constants or name in self.of_sizes for name in _data_of(node))
+            if (node.kind in OPERATORS or node.branches) and all(is_fixed):
                 self.of_sizes.update(node.outputs)
+            else:  # One branch of an If may have added them.
+                self.of_sizes.difference_update(node.outputs)
 
     def _folded(self, node: Node, readers: Counter[str]) -> bool:
         if node.kind not in OPERATORS or not all(name in self.constants for name in node.reads):
             return False
         try:
             results = compute(node.kind, [*map(self.constants.get, node.inputs)], node.attributes)
-        except (*FAILURES, AttributeError):
+        except FAILURES:
             return False  # The translation will say why.
-        self.constants.update(zip(node.outputs, results, strict=False))
+        self.constants.update(pair for pair in zip(node.outputs, results, strict=False) if pair[0])
         for name in node.reads:
             readers[name] -= 1
             if not readers[name]:
                 del self.constants[name]
         return True
+
+
+def _data_of(node: Node) -> list[str]:
+    """The values whose elements its outputs follow from."""
+    if node.branches:
+        results = set(node.outputs) - {""}
+        ends = (
+            n for side in node.branches.values() for n in side if results.intersection(n.outputs)
+        )
+        return [node.inputs[0], *(name for end in ends for name in end.reads)]
+    return [] if node.kind in MEASURES else node.reads[: 1 if node.kind == "CastLike" else None]
 
 
 def with_branches(nodes: Sequence[Node]) -> Iterator[Node]:

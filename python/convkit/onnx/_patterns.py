@@ -158,7 +158,7 @@ def _layer_norm_of(difference: Value, deviation: Value) -> Value | None:
             continue
         square = variance.inputs[0]
         is_square = square.kind == "multiply" and all(_centred(i) == centred for i in square.inputs)
-        if is_square and epsilon >= 0 and deviation.shape == variance.shape:
+        if is_square and epsilon >= 0:
             return Norm(*centred, epsilon).value()
     return None
 
@@ -167,7 +167,7 @@ def _layer_norm(value: Value) -> Value | None:
     if value.kind == "divide":
         return _layer_norm_of(*value.inputs)
     for difference, factor in _either_way(value):
-        if factor.kind == "divide" and scalar(factor.inputs[0]) == 1 and factor.ndim <= value.ndim:
+        if factor.kind == "divide" and scalar(factor.inputs[0]) == 1:
             return _layer_norm_of(difference, factor.inputs[1])
     return None
 
@@ -213,6 +213,6 @@ _ENDING_IN: dict[str, list[Callable[[Value], Value | None]]] = {
 def simplest(value: Value) -> Value:
     try:
         found = (pattern(value) for pattern in _ENDING_IN.get(value.kind, ()))
-        return next(filter(None, found), value)
+        return next((each for each in found if each and each.shape == value.shape), value)
     except UnsupportedError:  # The single step has limits that the several have not.
         return value

@@ -140,7 +140,9 @@ class Program:
                 raise _runtime.lacking(*next(iter(leg.refusals.items())))
             if (key := (*translation.left, *leg.refusals)) not in self._handovers:
                 ours = dict.fromkeys(leg.outputs, Unseen((), FLOAT32))
-                self._handovers[key] = self._hand_over(translation, {**values, **leg.constants, **ours})
+                self._handovers[key] = self._hand_over(
+                    translation, {**values, **leg.constants, **ours}
+                )
             leg.foreign, leg.next = self._handovers[key]
         if steps:
             leg.net = network(steps, like, **self._options)
@@ -163,11 +165,17 @@ class Program:
             later.update(node.outputs if waits else ())
         part = self._part(theirs, rest, examples)
         read = {name for node in rest for name in node.reads}
-        if any(name in read and kind not in PLAIN_TYPES for name, kind in part.output_types.items()):
-            return self._part(translation.left, [], examples), None  # No array can carry that value.
+        if any(
+            name in read and kind not in PLAIN_TYPES for name, kind in part.output_types.items()
+        ):
+            return self._part(
+                translation.left, [], examples
+            ), None  # No array can carry that value.
         return part, self._place(rest) if rest else None
 
-    def _part(self, nodes: list[Node], rest: list[Node], examples: Mapping[str, Any]) -> ForeignPart:
+    def _part(
+        self, nodes: list[Node], rest: list[Node], examples: Mapping[str, Any]
+    ) -> ForeignPart:
         needs = self._place(rest).needs
         outputs = [name for node in nodes for name in node.outputs if name in needs]
         threads = self._settings.threads or library.cvk_default_threads()

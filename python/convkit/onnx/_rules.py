@@ -217,7 +217,8 @@ def _batch_norm(
     training_mode: int = 0,
     is_test: int = 0,
 ) -> Value:
-    if training_mode or not spatial or (x.recorder.opset < 7 and not is_test):
+    gives_statistics = any(x.recorder.origin.proto.output[1:])
+    if training_mode or gives_statistics or not spatial or (x.recorder.opset < 7 and not is_test):
         raise UnsupportedError("it is in training mode" if spatial else "it is not spatial")
     return x.then("batch_norm", *map(_weights, statistics), epsilon=epsilon)
 
@@ -244,7 +245,7 @@ def _group_norm(
 
 
 def _from_axis(x: Value, axis: int) -> tuple[int, ...]:
-    return tuple(range(*positive_axes(axis, x.ndim), x.ndim))
+    return tuple(range(positive_axes(axis, x.ndim)[0], x.ndim))
 
 
 def _root_mean_square(x: Value, axes: Sequence[int], epsilon: float) -> Value:

@@ -70,7 +70,7 @@ def _options(runtime: Any, model: Model, settings: Settings) -> Any:
 
 
 def _input_info(model: Model, name: str, example: Any) -> onnx.ValueInfoProto:
-    declared = model.inputs.get(name)
+    declared: onnx.ValueInfoProto | None = model.inputs.get(name)
     if declared and not declared.type.HasField("tensor_type"):
         return declared
     element = declared.type.tensor_type.elem_type if declared else ELEMENT_TYPES[example.dtype]

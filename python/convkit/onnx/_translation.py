@@ -41,7 +41,9 @@ class UnseenError(Exception):
 def can_ever_run(model: Model, node: Node) -> bool:
     """False if it is sure to be refused, whatever the inputs."""
     has_rule = node.kind in RULES or bool(node.branches)
-    return has_rule or (node.kind in OPERATORS and model.of_sizes.issuperset(node.outputs))
+    return has_rule or (
+        node.kind in OPERATORS and not model.of_sizes.isdisjoint(filter(None, node.outputs))
+    )
 
 
 class Translation:
@@ -131,8 +133,10 @@ class Translation:
         try:
             self._translate(node)
         except UnsupportedError as error:
-            self.refusals[node] = UnsupportedError(str(error))  # without the frames, and their arrays
-        except (*FAILURES, AttributeError) as error:
+            self.refusals[node] = UnsupportedError(
+                str(error)
+            )  # without the frames, and their arrays
+        except FAILURES as error:
             self.refusals[node] = _misfit(error)
         return node not in self.refusals
 

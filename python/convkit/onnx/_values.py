@@ -133,7 +133,7 @@ class Recorder:
         if not value.number and value.kind == "input":
             value.number = self._net.add("input", sizes=value.shape)
         elif not value.number:
-            value.fields["data"] = np.require(value.fields["data"], requirements="CA")
+            value.fields["data"] = np.require(value.fields["data"], requirements=["C", "A"])
             value.number = self._net.constant(value.fields["data"])
         return value.number
 

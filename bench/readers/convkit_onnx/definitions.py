@@ -1,0 +1,1 @@
+../../../python/convkit/onnx/_definitions.py
