@@ -102,7 +102,6 @@ def _load() -> ctypes.CDLL:
         "conv_output_size": [c_int, pointer, pointer],
         "conv_set_padding": [c_int, pointer, c_int],
         "plan_create": [c_int, pointer, c_int, pointer, pointer],
-        "plan_resize": [c_int, pointer, pointer, pointer],
         "plan_destroy": [None, pointer],
         "plan_strategy": [c_char_p, pointer],
         "plan_choice": [c_char_p, pointer],
@@ -114,7 +113,6 @@ def _load() -> ctypes.CDLL:
         "sgemm_with": [c_int, pointer, *product, *matrix, *matrix, c_float, *matrix],
         "python_arithmetic": [c_char_p, pointer],
         "python_defaults": [c_int64],
-        "python_packed_bytes": [c_size_t, pointer],
         "python_run": [c_int, pointer, c_int, *[pointer] * 5],
         "python_run_gradients": [c_int, pointer, c_int, pointer, c_int, *[pointer] * 6],
         "python_scratch_bytes": [c_size_t],
@@ -234,9 +232,6 @@ class Handle:
     @classmethod
     def create(cls, desc: Desc, which_pass: int, chosen: Options) -> "Handle":
         return cls(library.cvk_plan_create, ctypes.byref(desc), which_pass, ctypes.byref(chosen))
-
-    def resize(self, desc: Desc) -> "Handle":
-        return Handle(library.cvk_plan_resize, self.address, ctypes.byref(desc))
 
     @property
     def choice(self) -> str:

@@ -4,6 +4,7 @@ python_library = shared_library(
   '../native/run.c',
   '../native/scratch.c',
   '../native/torch_threads.c',
+  '../native/watch.c',
   include_directories: internal_includes,
   link_whole: static_convkit,
   # Its calls stay within it, even if the process holds another convkit.

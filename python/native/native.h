@@ -31,12 +31,18 @@ CVK_API const char *cvk_python_arithmetic(const cvk_plan *plan);
 // A number that changes with the threads and the instruction set that a plan would take by default.
 CVK_API int64_t cvk_python_defaults(void);
 
-// The memory that a plan's packed weights take.
-CVK_API size_t cvk_python_packed_bytes(const cvk_plan *plan);
-
 // For cvk_options.parallel_for. Its user pointer is torch_parallel_for, of PyTorch's stable C
 // interface.
 CVK_API void cvk_python_on_torch_threads(void *user, int64_t count, cvk_work *work, void *context);
+
+typedef struct {
+  const uint64_t *start;
+  int64_t words;
+} watched_span;
+
+// Whether the spans, one after another, hold these words. It reads nothing past the first that
+// differs, so a span may lie in memory that is only valid while those before it are unchanged.
+CVK_API bool cvk_python_unchanged(const watched_span *spans, int64_t count, const uint64_t *words);
 
 // The scratch memory that the process keeps between calls.
 CVK_API size_t cvk_python_scratch_bytes(void);

@@ -158,8 +158,6 @@ int64_t cvk_python_defaults(void) {
   return cvk_isa_select(NULL, &isa) == CVK_OK ? cvk_default_threads() * CVK_ISA_COUNT + isa : -1;
 }
 
-size_t cvk_python_packed_bytes(const cvk_plan *plan) { return cvk_packed_bytes(plan); }
-
 cvk_status cvk_python_run(const cvk_plan *plan, int planar, const float *first, const float *second,
                           float *result, float *bias, const float *residual) {
   const python_call call = {plan, planar, first, second, result, bias, residual};

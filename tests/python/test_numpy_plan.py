@@ -1,11 +1,11 @@
 import copy
-import ctypes
 import math
 import pickle
 
 import numpy as np
 import pytest
 from numpy_reference import Layer, assert_close, random
+from tunings import write_tuning
 
 import convkit
 from convkit import Plan
@@ -103,13 +103,7 @@ def test_a_measured_plan_is_right():
 
 
 def test_a_tuning_file_chooses(tmp_path):
-    tuning, text = ctypes.c_void_p(), ctypes.create_string_buffer(1 << 16)
-    slow = plan_for(strategy="naive")
-    assert library.cvk_tuning_create(None, ctypes.byref(tuning)) == 0
-    assert library.cvk_tuning_add(tuning, ctypes.c_void_p(slow._handle.address)) == 0
-    library.cvk_tuning_text(tuning, text, ctypes.c_size_t(len(text)))
-    library.cvk_tuning_destroy(tuning)
-    (tmp_path / "my.tuning").write_bytes(text.value)
+    write_tuning(tmp_path / "my.tuning", plan_for(strategy="naive"))
     assert plan_for().strategy != "naive"
     assert plan_for(tuning=tmp_path / "my.tuning").strategy == "naive"
 

@@ -2,15 +2,26 @@
 
 import copy
 import itertools
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 from torch import nn
 from torch.fx.experimental import _config as shape_config
-from torch_checks import HERE, assert_close, captures, fused, kernel_calls, pair, reloaded, stage
+from torch_checks import (
+    HERE,
+    assert_close,
+    captures,
+    fused,
+    kernel_calls,
+    pair,
+    reloaded,
+    settled,
+    stage,
+)
 
-from convkit.torch import _capture, summary
+from convkit.torch import _capture, _watch, summary
 
 X = torch.randn(2, 3, 8, 8, generator=torch.Generator().manual_seed(0))
 pytestmark = pytest.mark.usefixtures("without_gradients")
@@ -32,6 +43,16 @@ class Two(nn.Module):
         return y
 
 
+class Particular(Two):
+    def __init__(self):
+        super().__init__()
+        self.offsets, self.factors = [0.0], {"last": 1.0}
+
+    def forward(self, x):
+        y = super().forward(x) * self.factors["last"] + self.offsets[0]
+        return y if self.first[0].weight.requires_grad else 2 * y
+
+
 def hooked(module):
     module.register_forward_hook(lambda *args: -args[2])
     return module
@@ -48,6 +69,11 @@ CHANGES = {
     "a global": lambda m: GAINS.update(outer=3.0),
     "a method": lambda m: setattr(m, "between", torch.neg),
     "a forward": lambda m: setattr(m.first[2], "forward", torch.tanh),
+    "a class": lambda m: setattr(m.first[2], "__class__", nn.Tanh),
+    "a module's dict": lambda m: setattr(m, "__dict__", vars(m) | {"gain": 2.0}),
+    "a list's item": lambda m: m.offsets.__setitem__(0, 1.0),
+    "a dict's item": lambda m: m.factors.update(last=2.0),
+    "requires_grad": lambda m: m.first[0].weight.requires_grad_(False),
     "a new layer": lambda m: m.first.append(nn.Conv2d(4, 4, 1)),
     "a layer with a hook": lambda m: m.first.__setitem__(2, hooked(nn.ReLU())),
     "a padding mode": lambda m: setattr(m.first[0], "padding_mode", "circular"),
@@ -64,14 +90,35 @@ CHANGES = {
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_change_is_seen_by_the_next_call(change, monkeypatch):
     monkeypatch.setitem(GAINS, "outer", 1.0)
-    plain, model = pair(Two())
-    before, _ = model(X), model(X)
+    plain, model = pair(Particular())
+    before = settled(model, X)
     for each in (plain, model):
         torch.manual_seed(0)
         CHANGES[change](each)
     expected = plain(X)
     assert expected.shape != before.shape or not torch.allclose(expected, before, atol=1e-3)
     assert_close(model(X), expected, 1e-4)
+
+
+def test_a_change_to_a_class_is_seen_by_the_next_call(monkeypatch):
+    plain, model = pair(Two())
+    settled(model, X)
+    monkeypatch.setattr(Two, "between", lambda _, y: -y)
+    assert_close(model(X), plain(X))
+
+
+def test_the_quickest_way_is_only_for_inputs_that_suit_its_graph():
+    plain, model = pair(nn.Sequential(nn.Conv2d(3, 4, 3), nn.Flatten()))
+    settled(model, X)
+    for x in (X[:1], X[..., :3, :3].contiguous(), X.mT, torch.randn(3, 3, 9, 5)):
+        assert_close(model(x), plain(x))
+    with torch.enable_grad():
+        assert model(X).requires_grad
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 13), reason="its dicts have no version to watch")
+def test_this_pytorchs_tensors_can_be_watched():
+    assert _watch.works()
 
 
 def test_a_hook_costs_only_the_fusion_round_it_and_only_while_it_is_there():

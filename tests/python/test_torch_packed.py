@@ -2,14 +2,25 @@
 
 import gc
 import weakref
+from unittest import mock
 
 import pytest
 import torch
 from torch import nn
-from torch_checks import assert_close, builds, fused, kernel_calls, pair, reloaded, stage
+from torch_checks import (
+    assert_close,
+    builds,
+    fused,
+    kernel_calls,
+    pair,
+    parts,
+    reloaded,
+    settled,
+    stage,
+)
 
 import convkit
-from convkit.torch import accelerate, summary
+from convkit.torch import _building, accelerate, summary
 
 X = torch.randn(2, 3, 8, 8, generator=torch.Generator().manual_seed(0))
 pytestmark = pytest.mark.usefixtures("without_gradients")
@@ -60,6 +71,15 @@ def write_to_borrowed_memory(model):
     array[-1, -1, -1, -1] = 3
 
 
+def take_the_other_half(model):
+    halves = torch.stack([model[0].weight, -model[0].weight])
+    model[0].weight.data = halves[0]
+    del halves
+    for _ in range(4):
+        model(X)
+    model[0].weight.as_strided_((4, 3, 3, 3), (27, 9, 3, 1), 4 * 27)
+
+
 CHANGES = {
     "load_state_dict": lambda m: m.load_state_dict(other_weights(m)),
     "assigning load": lambda m: m.load_state_dict(other_weights(m), assign=True),
@@ -69,6 +89,7 @@ CHANGES = {
     "new data": lambda m: setattr(m[0].weight, "data", m[0].weight * 2),
     "another view of the data": lambda m: setattr(m[0].weight, "data", m[0].weight.mT),
     "swap_tensors": lambda m: torch.utils.swap_tensors(m[0].weight, nn.Parameter(-m[0].weight)),
+    "another part of the data": take_the_other_half,
     "a new parameter": lambda m: setattr(m[0], "weight", nn.Parameter(-m[0].weight)),
     "new statistics": lambda m: (m[1].train()(torch.ones(2, 4, 2, 2)), m.eval()),
     "a fused optimiser": take_a_fused_step,
@@ -88,7 +109,7 @@ def test_a_change_is_seen_by_the_next_call(change):
     if change == "swap_tensors" and torch.__version__ < "2.11":
         pytest.skip("this TorchDynamo keeps weak references to the weights")
     plain, model = pair(stage())
-    before, _ = model(X), model(X)
+    before = settled(model, X)
     for each in (plain, model):
         CHANGES[change](each)
     assert not torch.allclose(plain(X), before, atol=1e-3)
@@ -164,6 +185,64 @@ def test_weights_are_packed_once_for_all_sizes_and_graphs():
     assert built == [False, True, True]
 
 
+def test_only_a_change_of_values_builds_a_net_and_that_is_like_the_last():
+    plain, model = pair(nn.Sequential(stage(3, 8), stage(8, 4)))
+    model(X)
+    with builds() as built:
+        model[0][0].weight.data_ptr()  # PyTorch takes this for a write
+        model(X)
+        assert built == []
+        for each in (plain, model):
+            each[0][0].weight.neg_()
+            each(X)
+            each[0][0].bias = nn.Parameter(torch.ones(8))
+        assert_close(model(X), plain(X))
+    assert built == [True, True]
+
+
+def test_the_nets_of_many_sizes_are_bounded():
+    layer = accelerate(nn.Conv2d(3, 4, 1), inference=True)
+    with kernel_calls() as calls:
+        for width in range(1, 100):
+            layer(torch.ones(1, 3, 2, width))
+    nets = [weakref.ref(calls.pop().args[0]) for _ in range(99)]
+    gc.collect()
+    assert [net() is not None for net in nets] == [True] * 64 + [False] * 35
+
+
+class Recurrent(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv, self.state = nn.Conv2d(3, 3, 1), nn.Buffer(torch.zeros_like(X))
+
+    def forward(self, x):
+        self.state = self.conv(x + self.state).tanh()
+        return self.state
+
+
+def test_a_tensor_that_changes_with_every_call_becomes_an_input():
+    plain, model = pair(Recurrent())
+    with builds() as built:
+        for _ in range(20):
+            assert_close(model(X), plain(X))
+    assert (len(built), parts(model)) == (4, ["net"])
+
+
+def test_the_nets_follow_pytorchs_number_of_threads():
+    plain, model = pair(stage())
+    threads = torch.get_num_threads()
+    settled(model, X)
+    torch.set_num_threads(threads + 1)
+    try:
+        with mock.patch.object(
+            _building, "on_torch_threads", wraps=_building.on_torch_threads
+        ) as spy:
+            assert_close(model(X), plain(X))
+    finally:
+        torch.set_num_threads(threads)
+    assert spy.call_args.args[2] == threads + 1
+
+
 def test_a_size_that_stays_gets_its_own_strategy_in_place_of_the_first():
     def kept_after(*sizes):
         layer = accelerate(nn.Conv2d(64, 64, 3, padding=1), inference=True)
@@ -185,6 +264,15 @@ def test_the_summary_counts_the_bytes_and_training_gives_them_back():
     assert 1 <= kept / layer.weight.nbytes < 1.1
     assert f"Packed weights take {kept:,} bytes" in str(summary(layer))
     assert summary(layer.train()).kept_bytes == 0
+
+
+def test_training_frees_the_nets_that_have_no_convolution_too():
+    layers = nn.utils.parametrizations.weight_norm(nn.Conv2d(3, 4, 1)), nn.Mish(), nn.Linear(8, 8)
+    model = accelerate(nn.Sequential(*layers), inference=True)
+    model(X)
+    assert parts(model) == ["net", "mish", "net"]
+    assert summary(model[2]).kept_bytes > 0
+    assert summary(model.train()).kept_bytes == 0
 
 
 def test_a_model_takes_its_weights_and_their_packed_copy_with_it():

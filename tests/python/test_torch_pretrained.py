@@ -10,7 +10,7 @@ from matplotlib import cbook
 from numpy_reference import has_integers
 from PIL import Image
 from torch import nn
-from torch_checks import assert_close, kernel_calls
+from torch_checks import assert_close, kernel_calls, parts
 
 import convkit
 from convkit.torch import accelerate, summary
@@ -48,6 +48,7 @@ def test_the_logits_are_the_same(model, images, inference):
     layers = summary(fast).layers
     assert len(calls) == len(layers) >= 20
     assert all(("batch norm" in layer.detail) == inference for layer in layers)
+    assert parts(fast) == ["net"] * inference
 
 
 @pytest.mark.parametrize("inference", [False, True])

@@ -14,7 +14,7 @@ import torch
 from torch import nn
 
 from convkit._net import Net
-from convkit.torch import _backend, _kernels, accelerate, summary
+from convkit.torch import _backend, _capture, _kernels, _watch, accelerate, summary
 
 HERE = Path(__file__).resolve().parent
 
@@ -79,6 +79,17 @@ def pair(plain, **options):
     """The model in eval mode, and a copy of it after accelerate(inference=True)."""
     plain = with_statistics(plain).eval()
     return plain, accelerate(copy.deepcopy(plain), inference=True, **options)
+
+
+def settled(model, x):
+    """The model's result, after so many calls that the next takes the quickest way."""
+    for _ in range(4):
+        y = model(x)
+    capture = _capture.capture_of(model)
+    with mock.patch.object(capture, "_replay", wraps=capture._replay) as long_way:
+        model(x)
+    assert long_way.called != _watch.works()
+    return y
 
 
 def fused(model):

@@ -17,12 +17,14 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch._C._dynamo.eval_frame import _debug_get_cache_entry_list, reset_code
+from torch._C._dynamo.eval_frame import _debug_get_cache_entry_list as graphs_of
+from torch._C._dynamo.eval_frame import get_eval_frame_callback, reset_code
 from torch.fx._symbolic_trace import is_fx_symbolic_tracing
 from torch.utils import _pytree as pytree
 
 from convkit.torch._backend import fusing_backend, tuning_in_use
 from convkit.torch._serving import is_plain, nothing_intercepts
+from convkit.torch._shortcut import Shortcut, shortcut_for
 from convkit.torch._state import HeldTuning
 
 Sizes = tuple[torch.Size, ...]  # of the tensors in a call
@@ -35,6 +37,9 @@ _MOST_SIZES = 256  # whose time without a graph is on record
 # On one size, after which it is taken as fixed. A plain network has about ten. One that computes
 # its padding has so many that capturing it with symbols would take minutes.
 _MOST_GUARDS = 24
+# Finding a shortcut costs as much as a hundred calls save. The first is sought after two calls in a
+# row the long way, and each further one after four times as many, up to this.
+_MOST_PATIENCE = 512
 _MISSED = object()
 _capturing = threading.RLock()  # Dynamo captures one graph at a time in any case
 
@@ -74,6 +79,8 @@ class Capture:
         self._forward = FunctionType(_forward.__code__.replace(), dict(globals()))
         weakref.finalize(self, reset_code, self._forward.__code__).atexit = False
         self._replay = torch._dynamo.run(self._forward)
+        self._shortcut: Shortcut | None = None
+        self._replays, self._patience = 0, 2
         vars(module)[_CALL] = vars(module)[_KEPT] = self
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -91,7 +98,7 @@ class Capture:
         if module.training or in_a_hurry() or not nothing_intercepts():
             return module._call_impl(*args, **kwargs)
         try:
-            result = _MISSED if _has_hooks(module) else self._replay(module, args, kwargs)
+            result = _MISSED if _has_hooks(module) else self._call_graph(args, kwargs)
         except Exception as error:
             failure = _explained(error)
         else:
@@ -100,7 +107,22 @@ class Capture:
             self.ran_graph = True
             return result
         result = self._call_after(failure, args, kwargs)
-        self._replay = lambda *_: _MISSED
+        self._replay, self._shortcut = lambda *_: _MISSED, None
+        return result
+
+    def _call_graph(self, args: Any, kwargs: Any) -> Any:
+        module, shortcut = self.module, self._shortcut
+        if get_eval_frame_callback() is not None:  # Dynamo would try to compile the shortcut
+            return self._replay(module, args, kwargs)
+        arguments = {"module": module, "args": args, "kwargs": kwargs}
+        if self._replays >= self._patience:
+            self._replays, self._patience = 0, min(4 * self._patience, _MOST_PATIENCE)
+            shortcut = self._shortcut = shortcut_for(self._forward, arguments)
+        if shortcut and shortcut.is_open(arguments):
+            self._replays = 0
+            return shortcut.call(module, args, kwargs)
+        result = self._replay(module, args, kwargs)
+        self._replays += result is not _MISSED
         return result
 
     def _call_without_graph(self, args: Any, kwargs: Any) -> Any:
@@ -170,7 +192,7 @@ class Capture:
         return result
 
     def _graphs(self) -> int:
-        return len(_debug_get_cache_entry_list(self._forward.__code__))
+        return len(graphs_of(self._forward.__code__))
 
 
 def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:

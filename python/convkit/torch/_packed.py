@@ -20,7 +20,7 @@ from torch._C._functorch import is_functorch_wrapped_tensor
 from torch.autograd import profiler
 
 from convkit._library import InvalidError, UnsupportedError
-from convkit.torch import _changes
+from convkit.torch import _changes, _watch
 from convkit.torch._building import Builder, TensorNet
 from convkit.torch._serving import is_plain
 from convkit.torch._stages import Pass, passes_of
@@ -160,6 +160,7 @@ class Shelf:
         self.parts, self.state = parts, state
         self.marking: object = None  # as of the last time that the state was found true
         self.compared: set[int] = set()  # the indices of the weights that had no mark then
+        self.watched: tuple[list[int], _watch.Watch] | None = None  # as _watched gives it
         self.calls = self.used = 0
         self.is_discarded = False
         contents = [*zip(state.places, state.checksums, strict=True)]
@@ -170,10 +171,15 @@ class Shelf:
         ]
         self._checksums = dict(contents)
         self._indices = {place: index for index, place in enumerate(state.places)}
-        self._watch = None
+        self._anchor = None
         if weights:  # the largest stands for all, so that replacing another does not pack them all
             largest, shelf = max(weights, key=Tensor.numel), weakref.ref(self)
-            self._watch = weakref.ref(largest.untyped_storage(), lambda _: _discard(shelf()))
+            self._anchor = weakref.ref(largest.untyped_storage(), lambda _: _discard(shelf()))
+
+    def is_current(self) -> bool:
+        """Given that its weights are marked."""
+        is_true = self.marking is _changes.last_marking()
+        return is_true and self.state.options.threads == torch.get_num_threads()
 
     def holds(self, tensor: Tensor) -> bool:
         return self.index_of(tensor) is not None
@@ -212,18 +218,25 @@ class Keeper:
 
     def shelf_for(self, weights: Sequence[Tensor]) -> Shelf:
         """Raises RestlessError."""
-        places = tuple(map(_place_of, weights))
-        shelf = self._shelves.get(places)
-        if not (
-            shelf
-            and all(map(_changes.is_marked, weights))
-            and shelf.marking is _changes.last_marking()
-            and shelf.state.options.threads == torch.get_num_threads()
-        ):
-            with self._lock:
-                shelf = self._check(places, weights)
+        objects = [*map(id, weights)]
+        for shelf in self._shelves.values():
+            watched = shelf.watched
+            if watched and watched[0] == objects and watched[1].holds() and shelf.is_current():
+                break
+        else:
+            shelf = self._look_up(weights)
         shelf.calls, shelf.used = shelf.calls + 1, tick()
         return shelf
+
+    def _look_up(self, weights: Sequence[Tensor]) -> Shelf:
+        places = tuple(map(_place_of, weights))
+        shelf = self._shelves.get(places)
+        if shelf and shelf.is_current() and not shelf.watched:
+            shelf.watched = _watched(weights)
+        if shelf and all(map(_changes.is_marked, weights)) and shelf.is_current():
+            return shelf
+        with self._lock:
+            return self._check(places, weights)
 
     def _check(self, places: tuple[int, ...], weights: Sequence[Tensor]) -> Shelf:
         marking, checksums = _changes.last_marking(), [*map(_changes.checksum_of, weights)]
@@ -235,7 +248,7 @@ class Keeper:
             _discard(self._shelves.get(places))
             kept = {key: s for key, s in self._shelves.items() if not s.is_discarded}
             self._shelves = kept | {places: shelf}
-        shelf.marking = marking
+        shelf.watched, shelf.marking = None, marking
         shelf.compared = {i for i, w in enumerate(weights) if not _changes.is_marked(w)}
         return shelf
 
@@ -249,6 +262,18 @@ class Keeper:
         if self._changes >= _MOST_CHANGES:
             self._changes, self._newest = 0, None
             raise RestlessError(changed)
+
+
+def _watched(weights: Sequence[Tensor]) -> tuple[list[int], _watch.Watch] | None:
+    """Their identities, and a watch that holds while they stay marked and where they are."""
+    if not all(map(_changes.is_marked, weights)):
+        return None
+    if not (_watch.works() and all(map(_watch.can_watch, weights))):
+        return [], _watch.Watch()
+    watch = _watch.Watch()
+    for tensor in weights:
+        watch.add_tensor(tensor, storage=True)
+    return ([*map(id, weights)], watch) if all(map(_changes.is_marked, weights)) else None
 
 
 _shelves: set[weakref.ref[Shelf]] = set()  # unlike a WeakSet, it can be copied while threads add

@@ -50,7 +50,9 @@ def resize(
         image = line.view(-1, *[1] * (len(old) - 1 - axis))
         image = image.expand(1, min(channels, _ENOUGH_CHANNELS), *sizes)
         sizes[axis], scales[axis] = new[axis], scale_factor and scale_factor[axis]
-        amounts: tuple[Any, Any] = (sizes, None) if size or recompute_scale_factor else (None, scales)
+        amounts: tuple[Any, Any] = (
+            (sizes, None) if size or recompute_scale_factor else (None, scales)
+        )
         image = image.contiguous(memory_format=layout)
         image = functional.interpolate(image, *amounts, mode, align_corners)
         return image[0, 0].movedim(axis, -1).reshape(-1, new[axis])[0]

@@ -87,10 +87,17 @@ def interpolate(
     return _interpolate(input, *by_axis, mode, align_corners, recompute_scale_factor, antialias)
 
 
+def max_pool1d(*args: Any, **kwargs: Any) -> Any:
+    """Without indices or gradients, it has a kernel of its own, whose result is contiguous."""
+    y = functional.max_pool1d(*args, **kwargs)
+    return y.contiguous() if isinstance(y, Tensor) else y
+
+
 # What to call in place of PyTorch's functions, and of the operators of an exported model.
 WHOLE: dict[Any, Function] = {
     **dict.fromkeys((functional.linear, aten.linear.default), linear),
     **dict.fromkeys((functional.pad, torch._C._nn.pad, aten.pad.default), pad),
     functional.instance_norm: instance_norm,
     functional.interpolate: interpolate,
+    functional.max_pool1d: max_pool1d,
 }
