@@ -2,15 +2,12 @@
 // statistics of a group norm.
 //
 // Threads take bands of an image's rows. A band is summed in floats, a few rows at a time, and
-// those sums join its totals in double. Then the bands' totals are put together.
+// those sums join its totals in double. Then the bands' totals are put together. A norm's totals
+// are of the distances from the image's first pixel, so that no offset in the data swamps their
+// squares.
 #include "core/model.h"
 #include "core/threads.h"
 #include "net/stages/stages.h"
-
-// Of a channel: its sum or its largest, and the sum of its squared deviations from its mean.
-typedef struct {
-  double value, squares;
-} column_totals;
 
 typedef struct {
   int64_t kind;  // a cvk_step_kind
@@ -30,93 +27,95 @@ typedef struct {
 #define CVK_TEMPLATE "net/stages/columns_kernel.h"
 #include "core/simd/each_isa.h"
 
+// A band has a total for each column, and for a norm then the totals of their squares.
+static int64_t totals_in_band(const column_work *w) {
+  return w->columns * (w->kind == CVK_STEP_GROUP_NORM ? 2 : 1);
+}
+
 static double larger_or_nan(double a, double b) { return a > b || isnan(a) ? a : b; }
 
-// Joins the totals of `count` more numbers to those of so many `before`. The squares grow by the
-// distance between the two means (Chan, Golub and LeVeque).
-static void join_totals(int64_t kind, column_totals *all, double before, column_totals more,
-                        double count) {
-  if (kind == CVK_STEP_GROUP_NORM && before > 0) {
-    const double distance = more.value * before - all->value * count;
-    more.squares += all->squares + distance * distance / (before * count * (before + count));
-  }
-  if (before > 0)
-    more.value =
-        kind == CVK_STEP_LARGEST ? larger_or_nan(all->value, more.value) : all->value + more.value;
-  *all = more;
+static void join_block(const column_work *w, const column_block *b, const float *first_pixel,
+                       double *totals) {
+  const double rows = (double)b->rows;
+  if (w->kind == CVK_STEP_LARGEST)
+    for (int64_t c = 0; c < b->columns; c++) totals[c] = larger_or_nan(totals[c], b->value[c]);
+  else if (w->kind != CVK_STEP_GROUP_NORM)
+    for (int64_t c = 0; c < b->columns; c++) totals[c] += b->value[c];
+  else
+    for (int64_t c = 0; c < b->columns; c++) {
+      const double distance = (double)b->centre[c] - first_pixel[c];
+      totals[c] += b->value[c] + rows * distance;
+      totals[w->columns + c] += b->squares[c] + distance * (2.0 * b->value[c] + rows * distance);
+    }
 }
 
 static void sum_bands(const cvk_stage_call *call, cvk_range bands) {
   static void (*const kernels[CVK_ISA_COUNT])(int64_t, column_block *) = CVK_BY_ISA(take_columns);
   const column_work *w = call->stage->settings;
+  const double nothing = w->kind == CVK_STEP_LARGEST ? -HUGE_VAL : 0;
   column_block b;
   b.pitch = call->stage->in[0].strides[0];
   for (int64_t band = bands.begin; band < bands.end; band++) {
     const cvk_range rows = cvk_share(w->rows, w->bands, band % w->bands);
-    const float *x = call->in[0] + (band / w->bands * w->rows + rows.begin) * b.pitch;
-    column_totals *totals = (column_totals *)call->scratch + band * w->columns;
-    for (int64_t i = 0; i < cvk_length(rows); i += FEW_ROWS)
+    const float *image = call->in[0] + band / w->bands * w->rows * b.pitch;
+    double *totals = (double *)call->scratch + band * totals_in_band(w);
+    for (int64_t c = 0, count = totals_in_band(w); c < count; c++) totals[c] = nothing;
+    for (int64_t i = rows.begin; i < rows.end; i += FEW_ROWS)
       for (int64_t j = 0; j < w->columns; j += FEW_COLUMNS) {
-        b.x = x + i * b.pitch + j;
-        b.rows = cvk_min(FEW_ROWS, cvk_length(rows) - i),
+        b.x = image + i * b.pitch + j, b.rows = cvk_min(FEW_ROWS, rows.end - i);
         b.columns = cvk_min(FEW_COLUMNS, w->columns - j);
         kernels[call->target->isa](w->kind, &b);
-        const double count = (double)b.rows;
-        for (int64_t c = 0; c < b.columns; c++) {
-          column_totals more = {b.value[c], 0};
-          if (w->kind == CVK_STEP_GROUP_NORM)
-            more = (column_totals){b.centre[c] * count + more.value,
-                                   b.squares[c] - more.value * more.value / count};
-          join_totals(w->kind, &totals[j + c], (double)i, more, count);
-        }
+        join_block(w, &b, image + j, totals + j);
       }
   }
 }
 
-// Of so many neighbouring columns of an image, as one.
-static column_totals totals_of(const cvk_stage_call *call, int64_t image, int64_t first,
-                               int64_t columns) {
-  const column_work *w = call->stage->settings;
-  const column_totals *totals =
-      (const column_totals *)call->scratch + image * w->bands * w->columns + first;
-  const int64_t rows = w->rows / w->bands, taller = w->rows % w->bands;
-  column_totals all = {0};
-  double before = 0;
-  for (int64_t band = 0; band < w->bands; band++, totals += w->columns)
-    for (int64_t c = 0; c < columns; c++) {
-      const double count = (double)(rows + (band < taller));
-      join_totals(w->kind, &all, before, totals[c], count);
-      before += count;
-    }
+// Gathers an image's totals in its first band.
+static double *join_bands(const cvk_stage_call *call, int64_t image) {
+  const column_work w = *(const column_work *)call->stage->settings;
+  const int64_t count = totals_in_band(&w);
+  double *all = (double *)call->scratch + image * w.bands * count;
+  for (const double *band = all + count; band < all + w.bands * count; band += count)
+    for (int64_t c = 0; c < count; c++)
+      all[c] = w.kind == CVK_STEP_LARGEST ? larger_or_nan(all[c], band[c]) : all[c] + band[c];
   return all;
 }
 
 static void finish_reduction(const cvk_stage_call *call, cvk_range images) {
   const column_work *w = call->stage->settings;
   const double share = w->kind == CVK_STEP_MEAN ? 1 / (double)w->rows : 1;
-  for (int64_t image = images.begin; image < images.end; image++)
-    for (int64_t c = 0; c < w->columns; c++)
-      call->out[image * call->stage->out.strides[0] + c] =
-          (float)(totals_of(call, image, c, 1).value * share);
+  for (int64_t image = images.begin; image < images.end; image++) {
+    const double *totals = join_bands(call, image);
+    float *y = call->out + image * call->stage->out.strides[0];
+    for (int64_t c = 0; c < w->columns; c++) y[c] = (float)(totals[c] * share);
+  }
 }
 
-// Writes the terms of cvk_add_normalising. What the centre loses by rounding goes into the shift.
+// Writes the terms of cvk_add_normalising. A group's variance is that within its channels, plus
+// that between them. What its mean loses by rounding goes into the shift.
 static void finish_statistics(const cvk_stage_call *call, cvk_range images) {
   const column_work *w = call->stage->settings;
   const int64_t width = w->columns / w->groups, term = w->images * w->columns;
-  const double count = (double)(w->rows * width);
-  for (int64_t image = images.begin; image < images.end; image++)
+  const double of_pixel = 1 / (double)w->rows, of_channel = 1 / (double)width;
+  for (int64_t image = images.begin; image < images.end; image++) {
+    const double *sums = join_bands(call, image), *squares = sums + w->columns;
+    const float *pixel = call->in[0] + image * w->rows * call->stage->in[0].strides[0];
     for (int64_t first = 0; first < w->columns; first += width) {
-      const column_totals group = totals_of(call, image, first, width);
-      const double mean = group.value / count,
-                   variance = group.squares < 0 ? 0 : group.squares / count;
+      double mean = 0, variance = 0;
+      for (int64_t c = first; c < first + width; c++) mean += pixel[c] + sums[c] * of_pixel;
+      mean /= (double)width;
+      for (int64_t c = first; c < first + width; c++) {
+        const double own = sums[c] * of_pixel, between = pixel[c] + own - mean;
+        variance += (squares[c] * of_pixel - own * own + between * between) * of_channel;
+      }
+      const double factor = 1 / sqrt((variance < 0 ? 0 : variance) + w->epsilon);
       for (int64_t c = first; c < first + width; c++) {
         float *terms = call->out + image * w->columns + c;
-        const double scale = call->in[CVK_SCALE][c] / sqrt(variance + w->epsilon);
-        terms[0] = (float)mean, terms[term] = (float)scale;
-        terms[2 * term] = (float)(call->in[CVK_SHIFT][c] - (mean - terms[0]) * scale);
+        terms[0] = (float)mean, terms[term] = (float)(call->in[CVK_SCALE][c] * factor);
+        terms[2 * term] = (float)(call->in[CVK_SHIFT][c] - (mean - terms[0]) * terms[term]);
       }
     }
+  }
 }
 
 static void run_columns(const cvk_stage_call *call) {
@@ -131,15 +130,14 @@ CVK_BEGIN_PLANNING
 // x is the rows of all the images.
 static void add_columns(cvk_net *net, const cvk_step *s, int64_t images, cvk_stage_record *draft) {
   enum { LEAST_BAND = 16 };  // rows
-  enum {
-    BANDS_OF_A_SUM = 64
-  };  // whatever the threads, so that autograd's gradients repeat exactly
+  // A sum has so many whatever the threads, so that its bits do not depend on them.
+  enum { BANDS_OF_A_SUM = 64 };
   const int64_t rows = draft->in[0].sizes.at[0] / images, columns = draft->in[0].sizes.at[1];
   const int64_t wanted = s->kind == CVK_STEP_SUM ? BANDS_OF_A_SUM : net->target.threads;
   const int64_t bands = cvk_clamp(rows / LEAST_BAND, 1, cvk_ceil_div(wanted, images));
   const column_work work = {s->kind, images, rows, columns, bands, s->groups, s->epsilon};
   draft->run = run_columns, draft->settings = &work;
-  draft->scratch_bytes = images * bands * columns * (int64_t)sizeof(column_totals);
+  draft->scratch_bytes = images * bands * totals_in_band(&work) * (int64_t)sizeof(double);
   (void)cvk_add_stage(net, draft, sizeof work);
 }
 

@@ -5,6 +5,7 @@
 // line. The two innermost that are left make a matrix. That is cut into blocks that fit L1, so an
 // activation can follow the arithmetic without another trip to memory.
 #include "conv/layout.h"
+#include "conv/planar/maps.h"
 #include "net/stages/stages.h"
 
 enum { OPERANDS = CVK_STAGE_INPUTS + 1, RESULT = CVK_STAGE_INPUTS };
@@ -32,21 +33,43 @@ typedef struct {
 #define CVK_TEMPLATE "net/stages/elementwise_kernel.h"
 #include "core/simd/each_isa.h"
 
+// The maps of an image with few channels, as an RGB input has. Returns how many rows it has done.
+static int64_t interleave_few_maps(const cvk_transposed_block *t, cvk_isa isa) {
+  const int64_t lanes = cvk_isa_lanes(isa), pixels = t->columns / lanes * lanes;
+  if (!cvk_interleaves_by_picking(t->rows, 1, t->to_pitch) || pixels == 0) return 0;
+  const cvk_output y = {t->to, .pitch = t->to_pitch};
+  cvk_map_order order;
+  order.channels = t->rows, order.step = 1, order.map_floats = t->from_pitch;
+  cvk_prepare_to_interleave(&order, &y, lanes);
+  cvk_map_kernels_for(isa)->interleave(&order, t->from, pixels, &y);
+  return pixels;
+}
+
+static void copy_line(const float *restrict from, int64_t from_step, float *restrict to,
+                      int64_t to_step, int64_t count) {
+  _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++) to[i * to_step] = from[i * from_step];
+}
+
 // A copy between layouts, whose x is not contiguous along the result's lines.
 static void copy_across(const elementwise *e, const element_block *b, cvk_isa isa) {
-  enum { WORTH_A_SQUARE = 3 };  // rows or columns
+  enum { TOO_FEW_ROWS = 2, LONG_LINE = 64 };  // what repays a square, and picking; fitted
   const int64_t from_step = e->columns.strides[0], from_pitch = e->rows.strides[0];
   const int64_t to_step = e->columns.strides[RESULT], to_pitch = e->rows.strides[RESULT];
-  if (from_pitch == 1 && to_step == 1 && from_step >= b->rows &&
-      cvk_min(b->rows, b->columns) >= WORTH_A_SQUARE &&
-      (to_pitch == b->columns || to_pitch >= CVK_LINE_FLOATS)) {
-    cvk_transpose_block(
-        isa, &(cvk_transposed_block){b->in[0], b->out, b->columns, b->rows, from_step, to_pitch});
-    return;
+  int64_t done = 0;
+  if (from_pitch == 1 && to_step == 1 && from_step >= b->rows) {
+    const cvk_transposed_block t = {b->in[0], b->out, b->columns, b->rows, from_step, to_pitch};
+    if (b->rows >= LONG_LINE) done = interleave_few_maps(&t, isa);
+    if (b->rows > TOO_FEW_ROWS && b->columns > CVK_MOST_PICKED &&
+        (to_pitch == b->columns || to_pitch >= CVK_LINE_FLOATS))
+      cvk_transpose_block(isa, &t), done = b->rows;
   }
-  for (int64_t i = 0; i < b->rows; i++)
-    for (int64_t j = 0; j < b->columns; j++)
-      b->out[i * to_pitch + j * to_step] = b->in[0][i * from_pitch + j * from_step];
+  const float *from = b->in[0] + done * from_pitch;
+  float *to = b->out + done * to_pitch;
+  const int64_t rows = b->rows - done;
+  for (int64_t i = 0; rows <= b->columns && i < rows; i++)
+    copy_line(from + i * from_pitch, from_step, to + i * to_pitch, to_step, b->columns);
+  for (int64_t j = 0; rows > b->columns && j < b->columns; j++)
+    copy_line(from + j * from_step, from_pitch, to + j * to_step, to_pitch, rows);
 }
 
 static void compute_block(const elementwise *e, const element_block *b, cvk_isa isa) {
@@ -91,6 +114,13 @@ static void compute_blocks(const cvk_stage_call *call, cvk_range blocks) {
     for (int64_t a = 0, left = i / (down * across); left > 0; left /= e->outer[a++].size)
       move_along(&b, &e->outer[a], left % e->outer[a].size);
     compute_block(e, &b, call->target->isa);
+    // A small matrix is one block, and the next along the first outer axis is quickly found.
+    if (down * across > 1 || e->outer_count == 0) continue;
+    for (int64_t left = cvk_min(blocks.end - i, e->outer[0].size - i % e->outer[0].size);
+         --left > 0; i++) {
+      move_along(&b, &e->outer[0], 1);
+      compute_block(e, &b, call->target->isa);
+    }
   }
 }
 

@@ -105,18 +105,40 @@ static void set_weights(cvk_net *net, const layer_parts *p, cvk_plan *plan) {
   if (p->slopes) cvk_require(net, cvk_plan_set_slopes(plan, p->slopes));
 }
 
+// A detector's head has the same weights on several maps. Those that choose alike share one copy.
+static bool share_within(const cvk_net *net, const layer_parts *p, cvk_stage_record *stage) {
+  for (const cvk_stage_record *s = net->stages; s != stage; s = s->next) {
+    cvk_plan *shared = NULL;
+    if (!s->plan || s->key != stage->key ||
+        strcmp(cvk_plan_choice(s->plan), cvk_plan_choice(stage->plan)) != 0 ||
+        cvk_plan_resize(s->plan, &p->desc, &shared) != CVK_OK)
+      continue;
+    cvk_plan_destroy(stage->plan);
+    stage->plan = shared;
+    return true;
+  }
+  return false;
+}
+
+// Whether an earlier stage has the same packed weights.
+static bool is_counted(const cvk_net *net, const cvk_stage_record *stage) {
+  for (const cvk_stage_record *s = net->stages; s != stage; s = s->next)
+    if (s->plan && s->plan->weights == stage->plan->weights) return true;
+  return false;
+}
+
 static void make_plan(cvk_net *net, const layer_parts *p, cvk_stage_record *stage) {
   stage->key = key_of(p);
   const cvk_plan *same = plan_with_key(net->like, stage->key, net->stage_count);
   if (!same || cvk_plan_resize(same, &p->desc, &stage->plan) != CVK_OK) {
     cvk_require(net, cvk_plan_create(&p->desc, CVK_FORWARD, &p->options, &stage->plan));
-    set_weights(net, p, stage->plan);
+    if (!share_within(net, p, stage)) set_weights(net, p, stage->plan);
   }
   const cvk_plan *plan = stage->plan;
   stage->facts.choice = cvk_plan_choice(plan);
   stage->facts.flops = 2 * cvk_direct_products(&plan->layer.shape);
   stage->facts.bytes += (double)cvk_weight_bytes(&plan->layer.shape);
-  net->weight_bytes += (int64_t)cvk_packed_bytes(plan);
+  if (!is_counted(net, stage)) net->weight_bytes += (int64_t)cvk_packed_bytes(plan);
 }
 
 static cvk_view residual_of(cvk_net *net, const cvk_fused *f, const cvk_layout *layout) {
