@@ -6,7 +6,6 @@ import pytest
 import torch
 from torch import nn
 from torch.nn import functional as F
-from torch.nn.utils.parametrizations import weight_norm
 from torch_checks import HERE, assert_close, builds, fused, pair, parts, reloaded, stage
 from tunings import write_tuning
 
@@ -51,6 +50,7 @@ def arithmetic(y, v, _):
         ),
         *(torch.maximum(y, -column), torch.minimum(y, y[:, :1]), y * y.mean(), y**2, y**3),
         *(positive.sqrt(), positive.rsqrt(), positive**-2, y.clone(), y.contiguous() + 0),
+        *(y.abs(), torch.addcmul(column, y, positive, value=2)),
     )
 
 
@@ -67,6 +67,7 @@ def reductions(y, *_):
     return (
         *(y.mean((2, 3)), y.mean(1, keepdim=True), y.sum((0, -1)), y.square().sum(), y.max()),
         *(y.amax((1, 2)), y.max(1, keepdim=True)[0], y.norm(dim=(2, 3)), F.normalize(y)),
+        *(y.var(1), y.std((2, 3), keepdim=True), *torch.var_mean(y + 50, 1, correction=0)),
         *(y.softmax(1), y.softmax(-1), y.flatten(2).softmax(2)),
     )
 
@@ -126,6 +127,16 @@ def views(y, *_):
     return *(2 * view for view in taken), *joined
 
 
+def writes(y, *_):
+    z, blank = y.clone(), y.new_zeros(y.shape)
+    z[..., :2] = y[..., 2:4].sigmoid()
+    z[:, 3:5] *= 2
+    z[:, -1] = 7
+    z[:, :8] += torch.ones_like(y)
+    blank[:, 4:] = y[:, :1]
+    return z, blank
+
+
 def linear_layers(y, v, m):
     rows, last = y.mean((2, 3)), y.permute(0, 2, 3, 1)
     return (
@@ -138,7 +149,18 @@ def linear_layers(y, v, m):
 @either_layout
 @pytest.mark.parametrize(
     "function",
-    [arithmetic, activations, reductions, norms, pools, paddings, resizings, views, linear_layers],
+    [
+        arithmetic,
+        activations,
+        reductions,
+        norms,
+        pools,
+        paddings,
+        resizings,
+        views,
+        writes,
+        linear_layers,
+    ],
 )
 def test_each_operation_joins_the_net_at_any_size(function, layout, monkeypatch):
     monkeypatch.setattr(_capture, "perf_counter", float)  # so that no size waits for its graph
@@ -266,7 +288,7 @@ def test_a_tuning_that_cannot_serve_is_refused_and_changes_nothing():
 class Vocoder(nn.Module):
     """HiFi-GAN's generator, in small."""
 
-    def __init__(self):
+    def __init__(self, weight_norm):
         super().__init__()
         self.first, self.last = (weight_norm(nn.Conv1d(*n, 7, padding=3)) for n in ((5, 8), (4, 1)))
         self.up = weight_norm(nn.ConvTranspose1d(8, 4, 8, 4, 2))
@@ -280,9 +302,10 @@ class Vocoder(nn.Module):
         return self.last(F.leaky_relu(x)).tanh()
 
 
-def test_weights_that_are_computed_from_parameters_are_packed_and_follow_them():
-    plain = Vocoder().eval()
-    model = Vocoder()
+@pytest.mark.filterwarnings("ignore:.*weight_norm.*is deprecated")
+@pytest.mark.parametrize("wrap", [nn.utils.parametrizations.weight_norm, nn.utils.weight_norm])
+def test_weights_that_are_computed_from_parameters_are_packed_and_follow_them(wrap):
+    plain, model = Vocoder(wrap).eval(), Vocoder(wrap)
     model.load_state_dict(plain.state_dict())
     accelerate(model, inference=True)
     x = torch.randn(1, 5, 12)
@@ -290,7 +313,8 @@ def test_weights_that_are_computed_from_parameters_are_packed_and_follow_them():
         for _ in range(3):
             assert_close(model(x), plain(x))
         for each in (plain, model):
-            each.up.parametrizations.weight.original0.data.mul_(2)
+            [*each.up.parameters()][1].data.mul_(2)
         assert_close(model(x), plain(x))
-    assert (built, parts(model)) == ([False, True], ["net"])
+    assert_close(model.up.weight, plain.up.weight)
+    assert (built, parts(model).count("net")) == ([False, True], 1)
     assert fused(model) == ["leaky ReLU", "tanh", "", "addition", "addition"]

@@ -20,6 +20,7 @@ from torch import Tensor, nn
 from torch._C._dynamo.eval_frame import _debug_get_cache_entry_list as graphs_of
 from torch._C._dynamo.eval_frame import get_eval_frame_callback, reset_code
 from torch.fx._symbolic_trace import is_fx_symbolic_tracing
+from torch.nn.utils.weight_norm import WeightNorm
 from torch.utils import _pytree as pytree
 
 from convkit.torch._backend import fusing_backend, tuning_in_use
@@ -170,7 +171,7 @@ class Capture:
             t.requires_grad for group in (tensors, self.module.parameters()) for t in group
         ):
             return "it needed gradients; call it under torch.no_grad()"
-        if any(map(_has_hooks, self.module.modules())):
+        if _has_hooks(self.module) or any(map(_has_users_hooks, self.module.modules())):
             return "it, or a module in it, has a hook"
         if any(getattr(m, "use_nested_tensor", False) for m in self.module.modules()):
             return "in a graph, its TransformerEncoder would give other values for padding"
@@ -231,6 +232,14 @@ def _has_hooks(module: nn.Module) -> bool:
         or module._backward_hooks
         or module._backward_pre_hooks
         or nn.modules.module._has_any_global_hook()  # type: ignore[no-untyped-call]
+    )
+
+
+def _has_users_hooks(module: nn.Module) -> bool:
+    """The hook of torch.nn.utils.weight_norm only computes a weight, which a graph can do."""
+    others = module._forward_hooks or module._backward_hooks or module._backward_pre_hooks
+    return bool(others) or any(
+        type(h) is not WeightNorm for h in module._forward_pre_hooks.values()
     )
 
 

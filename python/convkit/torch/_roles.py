@@ -67,7 +67,8 @@ def _role(node: fx.Node, roles: Roles, sizes: set[Any]) -> Role | str:
     why = _obstacle(node, sizes) or _refusal(node, roles)
     if node.target in VIEWS or getattr(node.target, "is_view", False):
         return "" if why else Role.VIEW
-    return why or Role.STEP
+    # A net returns only whole tensors. Writing to a part of one gives a part, as a view does.
+    return why or (Role.STEP if _is_whole(_tensors(node)[0]) else Role.VIEW)
 
 
 def _tensors(node: fx.Node) -> list[Tensor]:
@@ -84,6 +85,10 @@ def _is_in_memory(t: Tensor) -> bool:
     return is_dense and t.device.type == "cpu" and not (t.is_neg() or t._is_zerotensor())
 
 
+def _is_whole(t: Tensor) -> bool:
+    return dense_order(t) is not None and examples([t.storage_offset()]) == [0]
+
+
 def _is_repeatable(node: fx.Node) -> bool:
     if node.op == "get_attr":
         return _can_be_constant(node)
@@ -97,7 +102,7 @@ def _obstacle(node: fx.Node, sizes: set[Any]) -> str | None:
     """`sizes` has the symbols for those of the graph's inputs."""
     if node.target not in STEPS and node.target not in VIEWS:
         return "the executor has no such step"
-    results = _tensors(node)[: None if node.target in VIEWS else 1]
+    results = _tensors(node)[: None if node.target in VIEWS else 1]  # the rest may be indices
     for tensor in (*results, *(t for n in node.all_input_nodes for t in _tensors(n))):
         if tensor.dtype is not torch.float32:
             return f"it works on {tensor.dtype}, not float32"
@@ -108,8 +113,6 @@ def _obstacle(node: fx.Node, sizes: set[Any]) -> str | None:
     numbers = [v for n in node.all_input_nodes if isinstance(v := n.meta.get("val"), SYMBOLS)]
     if not sizes.issuperset(free_symbols(numbers)):
         return "it takes a number that can change with each call"
-    if node.target in STEPS and dense_order(results[0]) is None:
-        return "its result is not dense"
     return None
 
 

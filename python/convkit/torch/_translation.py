@@ -114,6 +114,16 @@ def neg(b: Builder, x: Data) -> Value:
     return b.add("multiply", x, -1)
 
 
+@_translates("abs")
+def absolute(b: Builder, x: Data) -> Value:
+    return b.add("add", b.add("maximum", x, neg(b, x)), 0)  # which turns -0 into 0
+
+
+@_translates("addcmul")
+def addcmul(b: Builder, x: Data, y: Data, z: Data, value: float = 1) -> Value:
+    return _sum_of("add", b, x, b.add("multiply", y, z), value)
+
+
 @_translates("minimum")
 def minimum(b: Builder, x: Data, y: Data) -> Any:
     return neg(b, b.add("maximum", neg(b, x), neg(b, y)))
@@ -198,6 +208,22 @@ _translates("max.dim")(lambda b, x, dim, keepdim=False: [largest(b, x, [dim], ke
 def vector_norm(b: Builder, x: Data, order: float = 2, *axes: Any, dtype: object = None) -> Value:
     _require(order == 2, "the executor has only the Euclidean norm")
     return b.add("square_root", total(b, power(b, x, 2), *axes))
+
+
+@_translates("var_mean.correction")
+def moments(
+    b: Builder, x: Data, dim: Any = None, correction: float | None = None, keepdim: bool = False
+) -> list[Value]:
+    centre = mean(b, x, dim, True)
+    squares = total(b, power(b, b.add("subtract", x, centre), 2), dim, keepdim)
+    freedom = math.prod(x.shape) / math.prod(centre.shape) - (
+        1 if correction is None else correction
+    )
+    return [b.add("divide", squares, max(freedom, 0)), reshape(b, centre, squares.shape)]
+
+
+variance = _translates("var.correction")(lambda *args, **kwargs: moments(*args, **kwargs)[0])
+_translates("std.correction")(lambda b, *args, **kw: b.add("square_root", variance(b, *args, **kw)))
 
 
 # ---- Norms ----
@@ -364,6 +390,42 @@ def stack(b: Builder, parts: Sequence[Data], dim: int = 0) -> Any:
 @_translates("alias detach", VIEWS)
 def same(b: Builder, x: Data, **_layout: object) -> Value:
     return b.value(x)
+
+
+# ---- Writing to a part of a tensor, as a functional graph has it ----
+
+
+@_translates("copy")
+def overwrite(b: Builder, x: Data, source: Operand, non_blocking: bool = False) -> Value:
+    return b.add("expand", source, sizes=x.shape)
+
+
+_translates("zeros_like")(lambda b, x, **_: overwrite(b, x, 0))
+_translates("ones_like")(lambda b, x, **_: overwrite(b, x, 1))
+_translates("fill.Scalar full_like")(lambda b, x, number, **_: overwrite(b, x, number))
+_translates("new_zeros")(lambda b, x, sizes, **_: b.add("expand", 0, sizes=sizes))
+
+
+@_translates("slice_scatter")
+def replace(
+    b: Builder,
+    x: Data,
+    part: Data,
+    dim: int = 0,
+    start: int | None = None,
+    end: int | None = None,
+    step: int = 1,
+) -> Any:
+    _require(step == 1, "it writes to scattered elements")
+    taken = range(x.shape[dim])[start:end]
+    before = [narrow(b, x, dim, 0, taken.start)] if taken.start > 0 else []
+    after = [narrow(b, x, dim, taken.stop)] if taken.stop < x.shape[dim] else []
+    return cat(b, [*before, part, *after], dim) if before or after else b.value(part)
+
+
+@_translates("select_scatter")
+def replace_one(b: Builder, x: Data, part: Data, dim: int, index: int) -> Any:
+    return replace(b, x, unsqueeze(b, part, dim), dim, index, index + 1 or None)
 
 
 # ---- Views ----
