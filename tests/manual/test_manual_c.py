@@ -1,6 +1,7 @@
 """The C that the manual shows compiles, and does what its page says."""
 
 from pages import ROOT, block_with, blocks
+from test_manual_commands import write_models
 
 
 def output_of(reader, program, **pieces):
@@ -16,11 +17,18 @@ def test_the_readmes_first_c_block_is_the_example():
 
 
 def test_a_program_loads_a_tuning_and_lends_its_pool(reader):
-    tuning, pool, options = blocks("docs/using.md", "c")
+    tuning, _, pool, options = blocks("docs/using.md", "c")
     reader.run("convkit tune small.csv -o model.tuning")
     printed = output_of(reader, "using", tuning=tuning, pool=pool, options=options)
     assert "chosen by the tuning" in printed
     assert printed.endswith("the pool was used, and c[0] = 512\n")
+
+
+def test_a_program_runs_an_exported_model(reader):
+    write_models(reader.folder)
+    reader.write("main.c", block_with("docs/using.md", "c", "model_create"))
+    reader.run("convkit export model.onnx -o my_conv")
+    assert reader.run("cc -Wall -Werror main.c my_conv/model.c -lconvkit; ./a.out") == "y[0] = 0\n"
 
 
 def test_the_network_example_prints_what_its_page_says(reader):

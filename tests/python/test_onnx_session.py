@@ -3,10 +3,12 @@
 import gc
 import math
 import pickle
+import re
 import subprocess
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -18,9 +20,11 @@ from python_names import python_names
 import convkit
 import convkit.onnx
 from convkit.onnx import InferenceSession, NodeArg, _program
+from convkit.onnx._rules import RULES
 
 pytestmark = pytest.mark.usefixtures("without_ort")
 
+ROOT = Path(__file__).resolve().parents[2]
 W = normal(8, 3, 1, 1)
 
 
@@ -60,6 +64,16 @@ def nets(monkeypatch):
 
 def test_the_public_names_are_the_pinned_ones():
     assert_pinned("convkit.onnx.txt", list(python_names(convkit.onnx)))
+
+
+def test_the_manuals_example_runs_and_its_table_has_every_operator(tmp_path, monkeypatch, capsys):
+    page = (ROOT / "docs/onnx.md").read_text()
+    onnx.save(classifier(), str(tmp_path / "model.onnx"))
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
+    assert "conv + clamp" in capsys.readouterr().out
+    rows = re.findall(r"^\| [\w ]+ \| (`.*?) \|.*\|$", page, re.MULTILINE)
+    assert set(re.findall(r"`(\w+)`", " ".join(rows))) == set(RULES)
 
 
 def test_a_model_is_a_path_or_bytes(tmp_path):

@@ -1,5 +1,9 @@
 """Models of which ONNX Runtime must run some nodes: what runs where, and that the result is its."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import onnx
 import pytest
@@ -196,3 +200,12 @@ def test_sizes_that_make_no_sense_fail_and_leave_the_session_usable():
     with pytest.raises(Exception, match=r"(?i)channels"):
         session.run(None, {"x": normal(1, 5, 6, 6)})
     assert_as_theirs(session, model, {"x": X})
+
+
+def test_the_script_of_the_manuals_costs_runs_both_runtimes(tmp_path):
+    g = Graph(x=(1, 4, "h", "w"))
+    onnx.save(g.model(g.Conv("x", W)), tmp_path / "m.onnx")
+    script = Path(__file__).resolve().parents[2] / "python/benchmarks/onnx_costs.py"
+    words = [sys.executable, script, tmp_path / "m.onnx", "1x4x6x6", "1x4x5x5"]
+    printed = subprocess.run(words, capture_output=True, text=True, check=True).stdout
+    assert (printed.count("ms at first"), printed.count("MiB")) == (4, 2)
