@@ -5,18 +5,17 @@ CVK_INLINE vec ISA(between)(vec x, float min, float max) {
   return vec_clamp(x, vec_all(min), vec_all(max));
 }
 
-// numerator / (1 + 2^t). That is exactly 0 once the power overflows.
-CVK_INLINE vec ISA(logistic)(vec numerator, vec t) {
+// numerator / (1 + exp(-x)). At the lower clamp that power is infinite, and the quotient exactly 0.
+CVK_INLINE vec ISA(logistic)(vec numerator, vec x) {
   vec whole;
-  const vec rest = vec_split_exp2(ISA(between)(t, -126, 128), &whole);
+  const vec rest = vec_split_exp2(ISA(between)(x, -88.7F, 87), -CVK_LOG2_E, &whole);
   return vec_divide(numerator, vec_fma(whole, vec_add(rest, vec_all(1)), vec_all(1)));
 }
 
 // With m = exp(2x) - 1, tanh is m / (m + 2). Finding m without the 1 keeps a small x's digits.
 CVK_INLINE vec ISA(tanh_of)(vec x) {
   vec whole;
-  const vec rest =
-      vec_split_exp2(vec_mul(ISA(between)(x, -10, 10), vec_all(2 * CVK_LOG2_E)), &whole);
+  const vec rest = vec_split_exp2(ISA(between)(x, -10, 10), 2 * CVK_LOG2_E, &whole);
   const vec m = vec_fma(whole, rest, vec_sub(whole, vec_all(1)));
   return vec_divide(m, vec_add(m, vec_all(2)));
 }
@@ -27,11 +26,11 @@ CVK_INLINE vec ISA(tanh_of)(vec x) {
 CVK_INLINE vec ISA(gelu_of)(vec x) {
   static const float log2_tail[] = {2.8337212e-5F, -7.2704507e-4F, 7.9400444e-3F, -5.3190748e-2F,
                                     -0.45893921F,  -1.1511459F,    -0.99999886F};
-  const vec size = ISA(between)(vec_abs(x), 0, 14.3F);
+  const vec size = vec_at_most(vec_abs(x), vec_all(14.3F));
   vec whole;
-  const vec rest = vec_split_exp2(vec_polynomial(size, log2_tail, 7), &whole);
+  const vec rest = vec_split_exp2(vec_polynomial(size, log2_tail, 7), 1, &whole);
   const vec part = vec_mul(size, whole);
-  return vec_sub(ISA(between)(x, 0, HUGE_VALF), vec_fma(part, rest, part));
+  return vec_sub(vec_at_least(x, vec_all(0)), vec_fma(part, rest, part));
 }
 
 CVK_INLINE vec ISA(hard_sigmoid_of)(vec x) {
@@ -42,15 +41,15 @@ CVK_INLINE vec ISA(hard_sigmoid_of)(vec x) {
 CVK_INLINE vec ISA(leaky_relu_of)(vec x, vec slope) {
   vec_lanes least = {vec_all(-HUGE_VALF)};
   least.bits += (vec_lanes){slope}.floats == 0;  // true is -1
-  return vec_fma(slope, vec_clamp(x, least.all, vec_all(0)), ISA(between)(x, 0, HUGE_VALF));
+  return vec_fma(slope, vec_clamp(x, least.all, vec_all(0)), vec_at_least(x, vec_all(0)));
 }
 
 CVK_INLINE vec ISA(activated)(cvk_activation function, vec x, vec slope) {
-  const vec bounded = ISA(between)(x, -100, HUGE_VALF);    // or -infinity times 0 would be NaN
-  const float gelu_scale = -2 * 0.79788456F * CVK_LOG2_E;  // tanh(u) is 2 s(2u) - 1
+  const vec bounded = vec_at_least(x, vec_all(-88.7F));  // or -infinity times 0 would be NaN
+  const float gelu_scale = 2 * 0.79788456F;              // tanh(u) is 2 s(2u) - 1
   switch (function) {
     case CVK_SILU:
-      return ISA(logistic)(bounded, vec_mul(x, vec_all(-CVK_LOG2_E)));
+      return ISA(logistic)(bounded, x);
     case CVK_GELU:
       return ISA(gelu_of)(x);
     case CVK_GELU_TANH:
@@ -62,7 +61,7 @@ CVK_INLINE vec ISA(activated)(cvk_activation function, vec x, vec slope) {
     case CVK_HARD_SIGMOID:
       return ISA(hard_sigmoid_of)(x);
     case CVK_SIGMOID:
-      return ISA(logistic)(vec_all(1), vec_mul(x, vec_all(-CVK_LOG2_E)));
+      return ISA(logistic)(vec_all(1), x);
     case CVK_TANH:
       return ISA(tanh_of)(x);
     case CVK_LEAKY_RELU:

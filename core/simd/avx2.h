@@ -34,9 +34,8 @@ CVK_INLINE void vec_store_part(float *p, vec v, int n) {
 }
 
 // These instructions return their second operand when either is NaN.
-CVK_INLINE vec vec_clamp(vec v, vec min, vec max) {
-  return _mm256_min_ps(max, _mm256_max_ps(min, v));
-}
+CVK_INLINE vec vec_at_least(vec v, vec min) { return _mm256_max_ps(min, v); }
+CVK_INLINE vec vec_at_most(vec v, vec max) { return _mm256_min_ps(max, v); }
 
 CVK_INLINE vec vec_shuffle(vec v, const int32_t *from) {
   return _mm256_permutevar8x32_ps(v, _mm256_loadu_si256((const __m256i *)from));

@@ -35,9 +35,8 @@ CVK_INLINE void vec_store_part(float *p, vec v, int n) {
 }
 
 // These instructions return their second operand when either is NaN.
-CVK_INLINE vec vec_clamp(vec v, vec min, vec max) {
-  return _mm512_min_ps(max, _mm512_max_ps(min, v));
-}
+CVK_INLINE vec vec_at_least(vec v, vec min) { return _mm512_max_ps(min, v); }
+CVK_INLINE vec vec_at_most(vec v, vec max) { return _mm512_min_ps(max, v); }
 
 CVK_INLINE vec vec_shuffle(vec v, const int32_t *from) {
   return _mm512_permutexvar_ps(_mm512_loadu_si512(from), v);

@@ -9,6 +9,8 @@ typedef union {
   ISA(lane_integers) bits;
 } vec_lanes;
 
+CVK_INLINE vec vec_clamp(vec v, vec min, vec max) { return vec_at_most(vec_at_least(v, min), max); }
+
 CVK_INLINE vec vec_divide(vec a, vec b) {
   vec_lanes quotient = {a};
   quotient.floats /= (vec_lanes){b}.floats;
@@ -32,15 +34,15 @@ CVK_INLINE vec vec_polynomial(vec x, const float *coefficients, int count) {
 
 // The nearest integer n to t goes straight into a float's exponent field, which makes 2^n. What is
 // left of t lies within 1/2 of 0, where this minimax fit gives its power to 1.1e-7.
-CVK_INLINE vec vec_split_exp2(vec t, vec *whole) {
+CVK_INLINE vec vec_split_exp2(vec x, float scale, vec *whole) {
   enum { BIAS = 127, FRACTION_BITS = 23 };
   static const float over_t[] = {1.3294639e-3F, 9.6704882e-3F, 5.5506283e-2F, 0.24022264F,
                                  0.69314706F};
-  vec_lanes n = {vec_add(t, vec_all(BIAS + 0.5F))}, power;
+  vec_lanes n = {vec_fma(x, vec_all(scale), vec_all(BIAS + 0.5F))}, power;
   power.bits = __builtin_convertvector(n.floats, ISA(lane_integers));
-  n.floats = __builtin_convertvector(power.bits, ISA(lane_floats)) - (float)BIAS;
+  n.floats = __builtin_convertvector(power.bits, ISA(lane_floats));
   power.bits <<= FRACTION_BITS;
   *whole = power.all;
-  const vec left = vec_sub(t, n.all);
+  const vec left = vec_fma(x, vec_all(scale), vec_sub(vec_all(BIAS), n.all));
   return vec_mul(left, vec_polynomial(left, over_t, 5));
 }

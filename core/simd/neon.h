@@ -12,7 +12,8 @@ CVK_INLINE vec vec_sub(vec a, vec b) { return vsubq_f32(a, b); }
 CVK_INLINE vec vec_mul(vec a, vec b) { return vmulq_f32(a, b); }
 CVK_INLINE vec vec_abs(vec v) { return vabsq_f32(v); }
 CVK_INLINE vec vec_fma(vec a, vec b, vec c) { return vfmaq_f32(c, a, b); }
-CVK_INLINE vec vec_clamp(vec v, vec min, vec max) { return vminq_f32(vmaxq_f32(v, min), max); }
+CVK_INLINE vec vec_at_least(vec v, vec min) { return vmaxq_f32(v, min); }
+CVK_INLINE vec vec_at_most(vec v, vec max) { return vminq_f32(v, max); }
 
 CVK_INLINE vec vec_accumulate(vec sum, vec a, vec b) { return vfmaq_f32(sum, a, b); }
 

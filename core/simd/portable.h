@@ -31,10 +31,11 @@ CVK_INLINE void vec_store_part(float *p, vec v, int n) {
   if (n > 2) p[2] = v[2];
 }
 
-CVK_INLINE vec vec_clamp(vec v, vec min, vec max) {
-  const lane_bits low = v<min, high = v> max;
-  return (vec)(((lane_bits)min & low) | ((lane_bits)max & high) | ((lane_bits)v & ~(low | high)));
+CVK_INLINE vec ISA(pick_lanes)(lane_bits of_a, vec a, vec b) {
+  return (vec)(((lane_bits)a & of_a) | ((lane_bits)b & ~of_a));
 }
+CVK_INLINE vec vec_at_least(vec v, vec min) { return ISA(pick_lanes)(v < min, min, v); }
+CVK_INLINE vec vec_at_most(vec v, vec max) { return ISA(pick_lanes)(v > max, max, v); }
 
 CVK_INLINE vec vec_shuffle(vec v, const int32_t *from) {
   return (vec){v[from[0]], v[from[1]], v[from[2]], v[from[3]]};

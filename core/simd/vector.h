@@ -58,7 +58,9 @@ CVK_UNALIGN(vmovdqa64, vmovdqu64);
 #define vec_fma         ISA(vec_fma)          // (a, b, c): a * b + c
 #define vec_accumulate  ISA(vec_accumulate)   // (sum, a, b): the same, left in the register of sum
 #define vec_accumulate_all ISA(vec_accumulate_all)  // (sum, p, b): the same, with *p in every lane of a
-#define vec_clamp       ISA(vec_clamp)        // (v, min, max): NaN stays NaN
+#define vec_at_least    ISA(vec_at_least)     // (v, min): NaN stays NaN, as in the next two
+#define vec_at_most     ISA(vec_at_most)      // (v, max)
+#define vec_clamp       ISA(vec_clamp)        // (v, min, max)
 #define vec_shuffle     ISA(vec_shuffle)      // (v, from): lane i is lane from[i] of v
 #define vec_transpose   ISA(vec_transpose)    // (v[LANES]): in place, as a square matrix
 #define vec_sum_four    ISA(vec_sum_four)     // (v[4], sums[4]): adds up the lanes of each
@@ -68,7 +70,8 @@ CVK_UNALIGN(vmovdqa64, vmovdqu64);
 #define vec_divide      ISA(vec_divide)
 #define vec_larger      ISA(vec_larger)       // NaN if either is
 #define vec_polynomial  ISA(vec_polynomial)   // (x, coefficients, count): the highest power's first
-// (t, &whole): 2^t is whole * (1 + the result). t is from -127, where whole is 0, to 128, infinity.
+// (x, scale, &whole): with t = scale * x, 2^t is whole * (1 + the result). t is from -127, where
+// whole is 0, to 128, where that is infinite.
 #define vec_split_exp2  ISA(vec_split_exp2)
 #define CVK_LOG2_E      1.44269504F           // exp(x) is 2 to the power of this times x
 

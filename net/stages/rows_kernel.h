@@ -61,9 +61,9 @@ CVK_INLINE vec ISA(largest_of_row)(const float *x, int64_t count) {
 CVK_INLINE void ISA(softmax_row)(const float *x, int64_t count, float *y) {
   const vec largest = ISA(largest_of_row)(x, count);
   for (int64_t j = 0; j < count; j += LANES) {
-    const vec t = vec_mul(vec_sub(vec_load_some(x + j, count - j), largest), vec_all(CVK_LOG2_E));
+    const vec below = vec_sub(vec_load_some(x + j, count - j), largest);
     vec whole;
-    const vec rest = vec_split_exp2(vec_clamp(t, vec_all(-127), vec_all(0)), &whole);
+    const vec rest = vec_split_exp2(vec_clamp(below, vec_all(-88), vec_all(0)), CVK_LOG2_E, &whole);
     vec_store_some(y + j, vec_fma(whole, rest, whole), count - j);
   }
   const vec scale = vec_divide(vec_all(1), ISA(total_of_row)(y, count));

@@ -9,13 +9,32 @@ typedef struct {
 } span;
 
 typedef struct {
-  bool takes_largest;
+  bool takes_largest, has_slice;  // the latter: x or y is a part of a wider tensor
   int64_t channels, x_pitch, y_pitch;
   struct {
     int64_t input, output, dilation;
     const span *spans;  // one for each output
   } down, across;
 } windows;
+
+CVK_INLINE void prefetch_pixel(const float *base, int64_t offset, int64_t channels) {
+  for (int64_t c = 0; c < channels; c += CVK_LINE_FLOATS)
+    cvk_prefetch_line(cvk_address_of(base, offset + c));
+}
+
+// The hardware does not follow the gaps of a slice. So output `i` of a row fetches for a later one:
+// its y, and the columns of x that it is the first to read.
+CVK_INLINE void prefetch_window(const windows *w, const float *x, int64_t rows, int64_t i,
+                                const float *y) {
+  enum { PIXELS_AHEAD = 16 };  // fitted
+  const span *spans = w->across.spans;
+  const int64_t fresh = i > 0 ? cvk_min(spans[i].first - spans[i - 1].first, spans[i].count) : 0;
+  for (int64_t r = 0; r < rows; r++)
+    for (int64_t j = 0; j < fresh; j++)
+      prefetch_pixel(x, (r * w->down.dilation * w->across.input + PIXELS_AHEAD + j) * w->x_pitch,
+                     w->channels);
+  prefetch_pixel(y, PIXELS_AHEAD * w->y_pitch, w->channels);
+}
 
 #define CVK_TEMPLATE "net/stages/windows_kernel.h"
 #include "core/simd/each_isa.h"
@@ -81,6 +100,7 @@ void cvk_lower_windows(cvk_net *net, const cvk_net_node *head) {
                             .in = {cvk_matrix_of(net, s->inputs[CVK_X], &layout)}};
   draft.out = cvk_place_matrix(net, head, &layout);
   windows w = {s->kind == CVK_STEP_MAX_POOL,
+               draft.in[0].strides[0] + draft.out.strides[0] > 2 * y->at[1],
                y->at[1],
                draft.in[0].strides[0],
                draft.out.strides[0],

@@ -37,6 +37,7 @@ CVK_INLINE void ISA(take_windows)(bool largest, const windows *w, const float *i
     const span columns = w->across.spans[i];
     const float *x = image + (rows.first * w->across.input + columns.first) * w->x_pitch;
     float *y = y_row + i * w->y_pitch;
+    if (w->has_slice) prefetch_window(w, x, rows.count, i, y);
     int64_t c = 0;
     for (; c + CVK_MOST_VECTORS * LANES <= w->channels; c += CVK_MOST_VECTORS * LANES)
       ISA(take_window)(largest, CVK_MOST_VECTORS, LANES, w, x + c, rows, columns, y + c);
