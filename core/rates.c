@@ -1,8 +1,8 @@
 // The rates of the cost model for each kind of core.
 #include "core/rates.h"
 
-// Cores that multiply 16 floats in a cycle or fewer: AVX2, NEON, and AVX-512 in two halves. Fitted
-// on Zen 3, and from `scratch` on with AVX2 on Zen 5.
+// Cores with narrower vectors: AVX2 and NEON. Fitted on Zen 3, and from `scratch` on with AVX2 on
+// Zen 5.
 static const cvk_rates narrow_core = {
     .l3_bytes = 16,
     .memory_bytes = 5.2,
@@ -26,7 +26,7 @@ static const cvk_rates narrow_core = {
     .sorting = 1.2,
 };
 
-// Cores that multiply 32: those with two units of 512 bits. Fitted on Zen 5.
+// Cores with two units of 512 bits. Fitted on Zen 5.
 static const cvk_rates wide_core = {
     .l3_bytes = 7,
     .memory_bytes = 6.6,
@@ -50,6 +50,32 @@ static const cvk_rates wide_core = {
     .sorting = 1,
 };
 
+// Cores that do AVX-512 in two halves, so that all but the arithmetic takes fewer of the model's
+// cycles. Fitted on Zen 4; `l3_bytes` and `octets` in whole networks.
+static const cvk_rates halved_core = {
+    .l3_bytes = 16,
+    .memory_bytes = 5.2,
+    .ahead_bytes = 16,
+    .loads = 2.25,
+    .tiles = 1,
+    .packing = 0.9,
+    .gathering = 1,
+    .taps = 1,
+    .unrolling = 0.83,
+    .transforms = 0.7,
+    .octets = 0.55,
+    .patches = 0.67,
+    .planes = 1,
+    .plane_starts = 0.67,
+    .scratch = 0.16,
+    .sharing = 0.4,
+    .sliding = 1,
+    .staging = 2.1,
+    .maps = 0.88,
+    .sorting = 1.8,
+};
+
 const cvk_rates *cvk_rates_for(cvk_isa isa) {
-  return isa == CVK_AVX512 && !cvk_cpu_has(CVK_HALF_WIDTH_UNITS) ? &wide_core : &narrow_core;
+  if (isa != CVK_AVX512) return &narrow_core;
+  return cvk_cpu_has(CVK_HALF_WIDTH_UNITS) ? &halved_core : &wide_core;
 }
