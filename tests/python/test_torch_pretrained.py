@@ -19,21 +19,28 @@ from convkit.torch._timing import difference
 MILITARY_UNIFORM = 652
 
 
-@pytest.fixture(scope="module", params=["resnet18.a1_in1k", "resnet50.a1_in1k"])
-def model(request):
+def pretrained(name):
     try:
-        weights = huggingface_hub.hf_hub_download(f"timm/{request.param}", "model.safetensors")
+        weights = huggingface_hub.hf_hub_download(f"timm/{name}", "model.safetensors")
     except OSError as error:
         pytest.xfail(f"the weights could not be downloaded: {error}")
-    source = {"file": weights}
-    return timm.create_model(request.param, pretrained=True, pretrained_cfg_overlay=source).eval()
+    return timm.create_model(name, pretrained=True, pretrained_cfg_overlay={"file": weights}).eval()
+
+
+def images_for(model):
+    prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+    photograph = Image.open(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False))
+    return torch.stack([prepare(photograph), prepare(photograph.rotate(90))])
+
+
+@pytest.fixture(scope="module", params=["resnet18.a1_in1k", "resnet50.a1_in1k"])
+def model(request):
+    return pretrained(request.param)
 
 
 @pytest.fixture(scope="module")
 def images(model):
-    prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
-    photograph = Image.open(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False))
-    return torch.stack([prepare(photograph), prepare(photograph.rotate(90))])
+    return images_for(model)
 
 
 @pytest.mark.parametrize("inference", [False, True])
@@ -47,8 +54,15 @@ def test_the_logits_are_the_same(model, images, inference):
 
     layers = summary(fast).layers
     assert len(calls) == len(layers) >= 20
-    assert all(("batch norm" in layer.detail) == inference for layer in layers)
+    norms = sum(isinstance(module, nn.BatchNorm2d) for module in model.modules())
+    assert sum("batch norm" in layer.detail for layer in layers) == norms * inference
     assert parts(fast) == ["net"] * inference
+
+
+@pytest.mark.parametrize("name", ["efficientnet_b0.ra_in1k", "mobilenetv2_100.ra_in1k"])
+def test_a_mobile_network_is_one_net_with_the_same_logits(name):
+    model = pretrained(name)
+    test_the_logits_are_the_same(model, images_for(model), inference=True)
 
 
 @pytest.mark.parametrize("inference", [False, True])
