@@ -1,4 +1,5 @@
 kernel_tests = files(
+  'activation.c',
   'checker.c',
   'depthwise.c',
   'dot.c',

@@ -113,6 +113,25 @@ TEST(sizes_that_overflow) {
   INVALID("", SOFTMAX, .inputs = {X}, .axis = INT64_MIN);
 }
 
+// Each value fits an address, but not all at once.
+TEST(values_too_large_for_any_memory) {
+  cvk_net *huge = NULL;
+  expect_ok(cvk_net_create(NULL, &huge));
+  cvk_dims sizes = DIMS(INT64_MAX / 2 + 1);
+  while (cvk_net_add(huge, CVK_STEP(.kind = CVK_STEP_INPUT, .sizes = sizes), NULL) != CVK_OK)
+    sizes.at[0] /= 2;
+  enum { AT_ONCE = 64 };
+  cvk_value sum = 1;
+  for (cvk_value v = 1; v <= AT_ONCE; v++)
+    expect_ok(cvk_net_add(huge, CVK_STEP(.kind = CVK_STEP_SQUARE_ROOT, .inputs = {v}), &sum));
+  for (cvk_value v = 1; v <= AT_ONCE; v++)
+    expect_ok(cvk_net_add(huge, CVK_STEP(.kind = CVK_STEP_ADD, .inputs = {sum, v}), &sum));
+  expect_ok(cvk_net_add(huge, CVK_STEP(.kind = CVK_STEP_OUTPUT, .inputs = {sum}), NULL));
+  expect_refusal(cvk_net_finish(huge, NULL), CVK_NO_MEMORY, "memory");
+  assert_int_equal(cvk_net_workspace_size(huge), 0);
+  cvk_net_destroy(huge);
+}
+
 TEST(layers_that_do_not_fit) {
   INVALID("", CONV, .inputs = {X, MATRIX});
   INVALID("", CONV, .inputs = {X, W, SIX});
@@ -174,6 +193,7 @@ TEST(fields_that_make_no_sense) {
   INVALID("error_limit -1", CONV, .inputs = {X, W}, .error_limit = -1);
   INVALID("activation CVK_STEP_ACTIVATE", CONV, .inputs = {X, W}, .activation = CVK_SILU);
   INVALID("max CVK_STEP_CLAMP", CONV, .inputs = {X, W}, .max = HUGE_VAL);
+  UNSUPPORTED("slopes axis", ACTIVATE, .inputs = {MATRIX, MATRIX}, .activation = CVK_PRELU);
   INVALID("mode 4", PAD, .inputs = {X}, .mode = 4);
   INVALID("mode 3", RESIZE, .inputs = {X}, .sizes = DIMS(2, 6, 5, 7), .mode = 3);
 }
@@ -299,6 +319,7 @@ int main(void) {
       ON_A_STARTED_NET(parameters_that_are_not_constants),
       ON_A_STARTED_NET(sizes_that_are_negative_or_too_many),
       ON_A_STARTED_NET(sizes_that_overflow),
+      ON_A_STARTED_NET(values_too_large_for_any_memory),
       ON_A_STARTED_NET(layers_that_do_not_fit),
       ON_A_STARTED_NET(axes_that_are_out_of_range_or_repeated),
       ON_A_STARTED_NET(sizes_that_do_not_match),
