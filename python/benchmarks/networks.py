@@ -1,4 +1,4 @@
-"""The models that whole_models.py times, with random weights."""
+"""The models that whole_models.py and runtimes.py time, with random weights."""
 
 from collections.abc import Callable
 from typing import NamedTuple

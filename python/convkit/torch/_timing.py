@@ -55,23 +55,30 @@ def _distance(a: Tensor, b: Tensor) -> float:
 
 
 def take_turns(
-    calls: Mapping[Key, Callable[[], object]], rounds: int, budget: float = math.inf
+    calls: Mapping[Key, Callable[[], object]],
+    rounds: int,
+    budget: float = math.inf,
+    warm_up: float = 0,
 ) -> dict[Key, list[float]]:
     """The seconds of one call in each round. Each round starts with another contestant, and each
-    turn with an untimed call that warms the caches. Past `budget` seconds, ENOUGH_ROUNDS do."""
+    turn with untimed calls: one, or as many as fill `warm_up` seconds. Past `budget` seconds,
+    ENOUGH_ROUNDS do."""
     times: dict[Key, list[float]] = {key: [] for key in calls}
     order, deadline = list(calls), time.perf_counter() + budget
     for done in range(rounds):
         if done >= ENOUGH_ROUNDS and time.perf_counter() > deadline:
             break
         for key in order:
-            times[key].append(_turn(calls[key]))
+            times[key].append(_turn(calls[key], warm_up))
         order.append(order.pop(0))
     return times
 
 
-def _turn(call: Callable[[], object]) -> float:
+def _turn(call: Callable[[], object], warm_up: float) -> float:
+    start = time.perf_counter()
     call()
+    while warm_up and time.perf_counter() - start < warm_up:
+        call()
     start, count, elapsed = time.perf_counter(), 0, 0.0
     while elapsed < _LEAST_TURN:
         call()
