@@ -94,6 +94,10 @@ CVK_INLINE void ISA(activate_by)(cvk_activation function, const cvk_activation_b
 
 static void ISA(activate)(const cvk_activation_block *b) {
   CVK_ASSERT(b->function != CVK_PRELU || b->slopes);
+  if (IS_PORTABLE) {
+    ISA(activate_by)(b->function, b);
+    return;
+  }
   // clang-format off
   switch (b->function) {
     case CVK_SILU:         ISA(activate_by)(CVK_SILU, b); break;

@@ -38,7 +38,7 @@ static void overwrite_dying_inputs(cvk_net *net) {
 }
 
 static int64_t room_for(const cvk_buffer *b) {
-  return cvk_round_up(b->floats, 2 * CVK_LINE_FLOATS);
+  return cvk_round_up(b->floats, (int64_t)2 * CVK_LINE_FLOATS);
 }
 
 static bool is_free_for(const cvk_buffer *slot, const cvk_buffer *b) {

@@ -19,7 +19,7 @@ static const char *work_of_chain(cvk_net *net, const cvk_net_node *head) {
                                               : cvk_kind_name(s));
     if (node == &net->nodes[head->last]) break;
   }
-  return memcpy(cvk_keep_zeros(net, strlen(buffer) + 1), buffer, strlen(buffer));
+  return memcpy(cvk_keep_zeros(net, strlen(buffer) + 1), buffer, strlen(buffer) + 1);
 }
 
 static void note_use(cvk_stage_record *stage, const cvk_view *v, int64_t number) {

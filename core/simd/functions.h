@@ -19,7 +19,7 @@ CVK_INLINE vec vec_divide(vec a, vec b) {
 
 CVK_INLINE vec vec_larger(vec a, vec b) {
   vec_lanes x = {a}, y = {b};
-  const ISA(lane_integers) keeps = (x.floats > y.floats) | (x.floats != x.floats);
+  const ISA(lane_integers) keeps = (x.floats > y.floats) | ~(x.floats <= HUGE_VALF);
   x.bits = (x.bits & keeps) | (y.bits & ~keeps);
   return x.all;
 }

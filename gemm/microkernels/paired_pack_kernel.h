@@ -126,13 +126,12 @@ static uint64_t ISA(paired_pack_rows)(const cvk_a_rows *from, float *to, int64_t
   CVK_ASSERT(from->count >= 1 && from->count <= 64);
   CVK_ASSERT(from->segment_count == 1 && from->segments->b == 0);
   uint64_t not_held = 0;
-  for (int first = 0; first < from->count; first += CVK_MOST_ROWS, to += CVK_MOST_ROWS * pitch) {
+  for (int first = 0, count; first < from->count; first += count, to += count * pitch) {
+    count = (int)cvk_min(from->count - first, CVK_MOST_ROWS);
+    if (count < 5) count = 1;  // such tiles are too rare to repay code of their own
     // clang-format off
-    switch (from->count - first) {
+    switch (count) {
       case 1:  not_held |= ISA(paired_pack_some_rows)(from, first, 1, to, pitch); break;
-      case 2:  not_held |= ISA(paired_pack_some_rows)(from, first, 2, to, pitch); break;
-      case 3:  not_held |= ISA(paired_pack_some_rows)(from, first, 3, to, pitch); break;
-      case 4:  not_held |= ISA(paired_pack_some_rows)(from, first, 4, to, pitch); break;
       case 5:  not_held |= ISA(paired_pack_some_rows)(from, first, 5, to, pitch); break;
       case 6:  not_held |= ISA(paired_pack_some_rows)(from, first, 6, to, pitch); break;
       case 7:  not_held |= ISA(paired_pack_some_rows)(from, first, 7, to, pitch); break;

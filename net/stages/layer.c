@@ -35,7 +35,8 @@ static void find_bias_and_slopes(cvk_net *net, const cvk_net_node *head, layer_p
   for (int64_t c = 0; c < p->desc.out_channels; c++) {
     const double bias = cvk_element(net, head->step.inputs[CVK_BIAS], c, 0);
     if (p->bias) p->bias[c] = (float)(f->scale ? bias * f->scale[c] + f->shift[c] : bias);
-    if (p->slopes) p->slopes[c] = (float)cvk_element(net, f->activate->inputs[1], c, 0);
+    if (p->slopes && f->activate)
+      p->slopes[c] = (float)cvk_element(net, f->activate->inputs[1], c, 0);
   }
 }
 
