@@ -26,11 +26,8 @@ class Floats(NamedTuple):
 def _literal(text: str) -> str:
     """Octal escapes have a fixed length, and two question marks could start a trigraph."""
     octets = text.encode(errors="replace")
-    return (
-        '"'
-        + "".join(chr(c) if 32 <= c < 127 and c not in b'"\\?' else f"\\{c:03o}" for c in octets)
-        + '"'
-    )
+    spelled = (chr(c) if 32 <= c < 127 and c not in b'"\\?' else f"\\{c:03o}" for c in octets)
+    return '"' + "".join(spelled) + '"'
 
 
 def _number(value: float) -> str:

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "model.h"
+#include "cli/exported/model.h"  // for the linter; the tests include the exported one first
 
 static long allocations, releases;
 

@@ -19,7 +19,7 @@ from onnx_models import Graph, normal, relative_error  # noqa: E402
 
 HAS_ANOTHER_RUNTIME = any(map(importlib.util.find_spec, ["onnxruntime", "onnx.reference"]))
 SAMPLE = ROOT / "tests/samples/export"
-USER = Path(__file__).with_name("exported_model_user.c")
+USER = [f"-I{ROOT}", "-include", "out/model.h", Path(__file__).with_name("exported_model_user.c")]
 MODEL_FILES = {"model.c", "model.h", "model.weights", "example.floats"}
 LAYER_FILES = {"convkit.c", "convkit.h", "layers.c", "layers.h", "example.c", "LICENSE"}
 W, DEPTHWISE, LINEAR = normal(16, 3, 1, 1), normal(16, 1, 3, 3), normal(32, 5)
@@ -84,7 +84,8 @@ def exported(plain_environment, tmp_path_factory):
     convkit = Convkit(Path(os.environ["CONVKIT_BIN"]).resolve(), folder, environment)
     export(convkit, two_by_two(), "--input-shape", f"{HOSTILE}=1x3x4x6", "--batch", "2")
     sources = [str(path.relative_to(folder)) for path in folder.glob("out/*.c")]
-    cc(folder, "-fopenmp", "-Iout", "-c", USER, *sources)
+    cc(folder, "-fopenmp", "-c", *sources)
+    cc(folder, "-c", *USER)
     cc(folder, "-fopenmp", "example.o", "layers.o", "model.o", "convkit.o", "-lm")
     cc(folder, "-fopenmp", "exported_model_user.o", "model.o", "convkit.o", "-lm", "-o", "user")
     return folder
@@ -157,7 +158,7 @@ def test_wrong_weights_are_refused_and_nothing_leaks(exported, spoil, message):
 
 def test_the_sample_of_version_1_is_still_read(convkit, build_folder):
     convkit("export", SAMPLE / "model.onnx", *HASTY, "-o", "out")
-    link(build_folder, convkit.folder, USER, "out/model.c")
+    link(build_folder, convkit.folder, *USER, "out/model.c")
     done = run(
         convkit.folder, "./user", SAMPLE / "model.weights", feed=np.float32([1, 10]).tobytes()
     )
@@ -173,7 +174,7 @@ def test_the_limit_and_the_winners_reach_the_model(convkit, build_folder):
 
     def choice(text, threads="1"):
         (convkit.folder / "edited.c").write_text(text)
-        link(build_folder, convkit.folder, USER, "edited.c")
+        link(build_folder, convkit.folder, *USER, "edited.c")
         done = run(convkit.folder, "./user", "out/model.weights", threads, feed=bytes(4))
         return done.stderr.decode().strip()
 

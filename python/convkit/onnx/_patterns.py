@@ -23,11 +23,10 @@ _PROBES = np.concatenate([np.linspace(-8, 8, 161), _POWERS, -_POWERS])
 _LONGEST_CHAIN = 9  # as for GELU by tanh, with its cube as two products
 
 _erf = np.vectorize(math.erf)
+_CUBIC = math.sqrt(2 / math.pi) * (_PROBES + 0.044715 * _PROBES**3)
 _CURVES = {
     "gelu": _PROBES * (1 + _erf(_PROBES / math.sqrt(2))) / 2,
-    "gelu_tanh": _PROBES
-    * (1 + np.tanh(math.sqrt(2 / math.pi) * (_PROBES + 0.044715 * _PROBES**3)))
-    / 2,
+    "gelu_tanh": _PROBES * (1 + np.tanh(_CUBIC)) / 2,
     "hard_swish": _PROBES * np.clip(_PROBES / 6 + 0.5, 0, 1),
     "hard_sigmoid": np.clip(_PROBES / 6 + 0.5, 0, 1),
 }

@@ -63,7 +63,8 @@ class Leg:
     last_use: int = 0
 
     def has_shapes_of(self, values: Mapping[str, Any]) -> bool:
-        return all(values[name].shape == shape for name, shape in self.shapes.items())
+        shapes = self.shapes.items()  # An optional input may be None.
+        return all(getattr(values[name], "shape", None) == shape for name, shape in shapes)
 
     def serves(self, values: Mapping[str, Any]) -> bool:
         pins = self.pinned.items()
@@ -140,9 +141,8 @@ class Program:
                 raise _runtime.lacking(*next(iter(leg.refusals.items())))
             if (key := (*translation.left, *leg.refusals)) not in self._handovers:
                 ours = dict.fromkeys(leg.outputs, Unseen((), FLOAT32))
-                self._handovers[key] = self._hand_over(
-                    translation, {**values, **leg.constants, **ours}
-                )
+                examples = {**values, **leg.constants, **ours}
+                self._handovers[key] = self._hand_over(translation, examples)
             leg.foreign, leg.next = self._handovers[key]
         if steps:
             leg.net = network(steps, like, **self._options)
@@ -165,12 +165,9 @@ class Program:
             later.update(node.outputs if waits else ())
         part = self._part(theirs, rest, examples)
         read = {name for node in rest for name in node.reads}
-        if any(
-            name in read and kind not in PLAIN_TYPES for name, kind in part.output_types.items()
-        ):
-            return self._part(
-                translation.left, [], examples
-            ), None  # No array can carry that value.
+        crossing = {kind for name, kind in part.output_types.items() if name in read}
+        if not crossing <= PLAIN_TYPES.keys():  # No array could carry that to a later part.
+            return self._part(translation.left, [], examples), None
         return part, self._place(rest) if rest else None
 
     def _part(

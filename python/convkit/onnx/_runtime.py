@@ -15,7 +15,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from convkit._library import Error, library
+from convkit._library import Error, InvalidError, UnsupportedError, library
 from convkit.onnx._model import Model, Node
 from convkit.onnx._signature import ELEMENT_TYPES
 
@@ -40,10 +40,11 @@ def is_installed() -> bool:
 
 def lacking(node: Node, reason: Error) -> Error:
     """The error for a node that nothing here can run."""
-    cure = (
-        "; `pip install onnxruntime` lets that run it" if not isinstance(reason, ValueError) else ""
+    if isinstance(reason, InvalidError):
+        return InvalidError(f"cannot run {node}: {reason}")
+    return UnsupportedError(
+        f"cannot run {node}: {reason}; `pip install onnxruntime` lets that run it"
     )
-    return type(reason)(f"cannot run {node}: {reason}{cure}")
 
 
 @dataclass(frozen=True)

@@ -133,9 +133,8 @@ class Translation:
         try:
             self._translate(node)
         except UnsupportedError as error:
-            self.refusals[node] = UnsupportedError(
-                str(error)
-            )  # without the frames, and their arrays
+            # The error itself would keep its frames, and so their arrays.
+            self.refusals[node] = UnsupportedError(str(error))
         except FAILURES as error:
             self.refusals[node] = _misfit(error)
         return node not in self.refusals
