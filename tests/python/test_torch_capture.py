@@ -4,6 +4,7 @@ import copy
 import itertools
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import pytest
 import torch
@@ -21,7 +22,7 @@ from torch_checks import (
     stage,
 )
 
-from convkit.torch import _capture, _watch, summary
+from convkit.torch import _capture, _execution, _watch, summary
 
 X = torch.randn(2, 3, 8, 8, generator=torch.Generator().manual_seed(0))
 pytestmark = pytest.mark.usefixtures("without_gradients")
@@ -100,6 +101,7 @@ def test_a_change_is_seen_by_the_next_call(change, monkeypatch):
     assert_close(model(X), expected, 1e-4)
 
 
+@pytest.mark.skipif(torch.__version__ < "2.11", reason="this TorchDynamo does not guard methods")
 def test_a_change_to_a_class_is_seen_by_the_next_call(monkeypatch):
     plain, model = pair(Two())
     settled(model, X)
@@ -116,7 +118,81 @@ def test_the_quickest_way_is_only_for_inputs_that_suit_its_graph():
         assert model(X).requires_grad
 
 
-@pytest.mark.skipif(sys.version_info >= (3, 13), reason="its dicts have no version to watch")
+needs_watching = pytest.mark.skipif(sys.version_info >= (3, 13), reason="dicts have no version")
+
+
+@needs_watching
+def test_a_model_that_is_one_net_goes_straight_to_it():
+    plain, model = pair(stage())
+    settled(model, X)
+    with mock.patch.object(_execution.Program, "run", side_effect=AssertionError):
+        assert_close(model(-X), plain(-X))
+    assert (fused(model), summary(model).notes) == ([FUSED], [])
+
+
+def takes_a_size(self, x, other):
+    return nn.functional.interpolate(self.first(x), other.shape[2:])
+
+
+def takes_either(self, x, other):
+    return self.first(other) - self.first(x).mean()
+
+
+def keeps_a_log(self, x, other):
+    GAINS["seen"] = other
+    return self.first(x)
+
+
+def labels_its_result(self, x, other):
+    y = self.first(x)
+    y.label = x
+    return y
+
+
+def writes_to_an_input(self, x, other):
+    other.add_(1)
+    return self.first(x)
+
+
+def ignores_an_input(self, x, other):
+    return self.first(x)
+
+
+def reads_a_global(self, x, other):
+    return self.first(x) * GAINS["tensor"]
+
+
+@pytest.mark.parametrize(
+    "forward",
+    [
+        takes_a_size,
+        takes_either,
+        keeps_a_log,
+        labels_its_result,
+        writes_to_an_input,
+        ignores_an_input,
+        reads_a_global,
+    ],
+)
+def test_going_straight_to_a_net_skips_nothing(forward, monkeypatch):
+    outcomes = []
+    for model in pair(type("Model", (Two,), {"forward": forward})()):
+        monkeypatch.setitem(GAINS, "seen", X)
+        monkeypatch.setitem(GAINS, "tensor", nn.Parameter(torch.ones(1)))
+        results = []
+        for call in range(9):
+            x = X.clone()
+            other = x if call < 6 else X + call if call < 8 else torch.ones(2, 3, 5, 7)
+            if call == 7:
+                GAINS["tensor"] = nn.Parameter(-torch.ones(1))
+            y = model(x, other)
+            results += y, other, GAINS["seen"], getattr(y, "label", -x)
+        outcomes.append(results)
+    for theirs, mine in zip(*outcomes, strict=True):
+        assert_close(mine, theirs)
+
+
+@needs_watching
 def test_this_pytorchs_tensors_can_be_watched():
     assert _watch.works()
 

@@ -83,7 +83,7 @@ def pair(plain, **options):
 
 def settled(model, x):
     """The model's result, after so many calls that the next takes the quickest way."""
-    for _ in range(4):
+    for _ in range(5):
         y = model(x)
     capture = _capture.capture_of(model)
     with mock.patch.object(capture, "_replay", wraps=capture._replay) as long_way:

@@ -107,9 +107,14 @@ def _fused(
     _fidelity.check_assignments(module.graph)
     _substitute(module, WHOLE)
 
-    def rewrite(functional: fx.GraphModule, _: Sequence[Any]) -> Function:
+    sources = [_source(node) for node in module.graph.find_nodes(op="placeholder")]
+
+    def rewrite(functional: fx.GraphModule, given: Sequence[Any]) -> Function:
         _fidelity.check_outputs(module.graph, functional.graph)
-        return executable(functional, set(_metadata().static_input_indices), tuning)
+        facts = _metadata()
+        writes = facts.num_mutated_inp_runtime_indices or facts.grad_enabled_mutation is not None
+        is_all = len(given) == len(sources) and not (writes or _fidelity.has_side_effects())
+        return executable(functional, set(facts.static_input_indices), tuning, sources * is_all)
 
     with config.patch(fallback_random=True):  # which keeps a draw whose result is not used
         fused = aot_module_simplified(module, inputs, boxed_nop, inference_compiler=rewrite)  # type: ignore[arg-type]
@@ -120,6 +125,12 @@ def _fused(
         return (fused if is_safe else as_written)(*args)
 
     return run
+
+
+def _source(node: fx.Node) -> str:
+    """The expression by which Dynamo fetches an input, such as L['args'][0]."""
+    name = getattr(getattr(node.meta.get("grapharg"), "source", None), "name", "")
+    return str(name() if callable(name) else name)
 
 
 def _metadata() -> Any:

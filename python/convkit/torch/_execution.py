@@ -4,7 +4,8 @@ import functools
 import itertools
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from contextvars import ContextVar
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, fx
@@ -13,24 +14,37 @@ from convkit.torch import _ops, _partition
 from convkit.torch._building import Builder, Value
 from convkit.torch._changes import mark_despite_aliases
 from convkit.torch._fidelity import CheckedRun
-from convkit.torch._packed import Keeper, Left, RestlessError
+from convkit.torch._packed import Keeper, Left, RestlessError, Shelf
 from convkit.torch._partition import Piece, is_row_major
 from convkit.torch._roles import CONV, Role, Roles, roles_in, translated, weights_of
 from convkit.torch._state import HeldTuning
 
 
+class SoleNet(NamedTuple):
+    """A call of a model that was nothing but a call of one net."""
+
+    shelf: Shelf
+    inputs: list[str]  # by their sources
+    weights: list[str]
+    result: Tensor
+
+
+witness: ContextVar[list[SoleNet] | None] = ContextVar("witness", default=None)  # to learn of such
+
+
 def executable(
-    module: fx.GraphModule, static: set[int], tuning: HeldTuning | None
+    module: fx.GraphModule, static: set[int], tuning: HeldTuning | None, sources: list[str]
 ) -> Callable[[list[Any]], Any]:
     """It takes the graph's inputs as one list, as AOTAutograd prefers. Those at the indices in
-    `static` are a module's tensors."""
+    `static` are a module's tensors. `sources` says where each comes from, and is empty if the
+    model does anything beside the graph."""
     _work_out_sizes(module.graph)
     weights, program = weights_of(module.graph, static), None
 
     def run(values: list[Any]) -> Any:
         nonlocal weights, program
         if program is None:  # not before now, since all tensors are fake while compiling
-            first = Program(module, weights, tuning)
+            first = Program(module, weights, tuning, sources)
             results = first.run_checked(values)
             program = first
             return results
@@ -38,7 +52,7 @@ def executable(
             return program.run(values)
         except RestlessError as error:
             weights = weights - {program.weights[index] for index in error.args[0]}
-        program = Program(module, weights, tuning)
+        program = Program(module, weights, tuning, sources)
         return program.run(values)
 
     run._boxed_call = True  # type: ignore[attr-defined]
@@ -72,7 +86,13 @@ def _formula(expression: Any, symbols: list[Any]) -> Callable[..., int]:
 class Program:
     """A graph with one node for each run, which calls the rack of that run's nets."""
 
-    def __init__(self, module: fx.GraphModule, stored: set[int], tuning: HeldTuning | None) -> None:
+    def __init__(
+        self,
+        module: fx.GraphModule,
+        stored: set[int],
+        tuning: HeldTuning | None,
+        sources: list[str],
+    ) -> None:
         roles = roles_in(module.graph, stored)
         schedule = _partition.cut(module.graph, roles)
         pieces = [item for item in schedule if isinstance(item, Piece)]
@@ -82,6 +102,10 @@ class Program:
         weights = [node for node in inputs if node in read]
         self.weights = [inputs[node] for node in weights]  # their indices among the inputs
         self._is_weight = [node in read for node in inputs]
+        sole = _partition.inputs_of_sole_run(schedule) if sources else None
+        self._sole = (
+            [[sources[inputs[n]] for n in nodes] for nodes in (sole, weights)] if sole else []
+        )
 
         graph, copies = fx.Graph(), dict[fx.Node, fx.Node]()
         racks, given_weights, values = map(graph.placeholder, ("racks", "weights", "values"))
@@ -106,7 +130,11 @@ class Program:
 
     def run(self, values: list[Any]) -> Any:
         weights = [*itertools.compress(values, self._is_weight)]
-        return self._module.forward(self._keeper.shelf_for(weights).racks, weights, values)
+        shelf = self._keeper.shelf_for(weights)
+        results = self._module.forward(shelf.racks, weights, values)
+        if self._sole and (seen := witness.get()) is not None:
+            seen.append(SoleNet(shelf, self._sole[0], self._sole[1], results[0]))
+        return results
 
     def run_checked(self, values: list[Any]) -> Any:
         """Raises UnfaithfulError."""

@@ -30,6 +30,22 @@ def check_python() -> None:
         raise UnfaithfulError("a graph would go round a functools cache")
 
 
+def has_side_effects() -> bool:
+    """Whether the code that Dynamo has just followed does anything beside its graph."""
+    from torch._dynamo.symbolic_convert import InstructionTranslator
+    from torch._dynamo.variables import TensorVariable
+
+    follower = InstructionTranslator.current_tx()
+    effects = follower.output.side_effects
+    changed = filter(effects.is_modified, effects.id_to_variable.values())  # as new tensors are
+    only_tensors = all(isinstance(v, TensorVariable) and v.source is None for v in changed)
+    return (
+        not only_tensors
+        or any(effects.store_attr_mutations.values())
+        or bool(follower.debug_locals)
+    )
+
+
 def check_assignments(graph: fx.Graph) -> None:
     names = {getattr(node.target, "__name__", None) for node in graph.nodes}
     if names & {"set_", "shallow_copy_data_"}:

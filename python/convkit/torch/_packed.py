@@ -75,8 +75,14 @@ class Built:
     net: TensorNet | None
     is_borrowed: bool = False  # its strategies are those of another size
     passes: list[Pass] = field(default_factory=list)
+    inputs: list[Any] = field(default_factory=list)  # the shape and strides of each tensor
     refusal: str = ""  # why there is no net
     used: int = 0
+
+
+class Watched(NamedTuple):
+    objects: list[int]  # the identities of a shelf's weights
+    watch: _watch.Watch  # which holds while they stay marked, and where they are
 
 
 class Rack:
@@ -139,7 +145,8 @@ class Rack:
         return built
 
     def _build(self, weights: Sequence[Tensor], inputs: Sequence[Any]) -> Built:
-        sizes, like = [x.shape for x in inputs if isinstance(x, Tensor)], self.packing
+        tensors = [x for x in inputs if isinstance(x, Tensor)]
+        sizes, like = [x.shape for x in tensors], self.packing
         builder = Builder(self.options.tuning)
         try:
             with torch.no_grad():
@@ -150,7 +157,7 @@ class Rack:
         self.packing = like._replace(net=net) if like else Packing(net, sizes, object())
         passes = passes_of(net.net)
         net.net.steps.clear()
-        return Built(net, like is not None and like.sizes != sizes, passes)
+        return Built(net, like is not None and like.sizes != sizes, passes, _layouts(tensors))
 
 
 class Shelf:
@@ -160,7 +167,7 @@ class Shelf:
         self.parts, self.state = parts, state
         self.marking: object = None  # as of the last time that the state was found true
         self.compared: set[int] = set()  # the indices of the weights that had no mark then
-        self.watched: tuple[list[int], _watch.Watch] | None = None  # as _watched gives it
+        self.watched: Watched | None = None
         self.calls = self.used = 0
         self.is_discarded = False
         contents = [*zip(state.places, state.checksums, strict=True)]
@@ -180,6 +187,17 @@ class Shelf:
         """Given that its weights are marked."""
         is_true = self.marking is _changes.last_marking()
         return is_true and self.state.options.threads == torch.get_num_threads()
+
+    def rerun(self, watched: Watched, inputs: Sequence[Tensor]) -> Tensor | None:
+        """Its first rack's last net, if that still suits these inputs and the weights which were
+        `watched`. The caller answers for those being alive."""
+        built = self.racks[0].last
+        if not (built and built.net and self.watched is watched and watched.watch.holds()):
+            return None
+        if built.is_borrowed or built.inputs != _layouts(inputs) or not self.is_current():
+            return None
+        self.calls, self.used = self.calls + 1, tick()
+        return None if profiler._is_profiler_enabled else built.net.run(inputs)[0]
 
     def holds(self, tensor: Tensor) -> bool:
         return self.index_of(tensor) is not None
@@ -221,7 +239,12 @@ class Keeper:
         objects = [*map(id, weights)]
         for shelf in self._shelves.values():
             watched = shelf.watched
-            if watched and watched[0] == objects and watched[1].holds() and shelf.is_current():
+            if (
+                watched
+                and watched.objects == objects
+                and watched.watch.holds()
+                and shelf.is_current()
+            ):
                 break
         else:
             shelf = self._look_up(weights)
@@ -264,16 +287,17 @@ class Keeper:
             raise RestlessError(changed)
 
 
-def _watched(weights: Sequence[Tensor]) -> tuple[list[int], _watch.Watch] | None:
-    """Their identities, and a watch that holds while they stay marked and where they are."""
-    if not all(map(_changes.is_marked, weights)):
+def _watched(weights: Sequence[Tensor]) -> Watched | None:
+    if not (_watch.works() and all(_changes.is_marked(w) and _watch.can_watch(w) for w in weights)):
         return None
-    if not (_watch.works() and all(map(_watch.can_watch, weights))):
-        return [], _watch.Watch()
     watch = _watch.Watch()
     for tensor in weights:
         watch.add_tensor(tensor, storage=True)
-    return ([*map(id, weights)], watch) if all(map(_changes.is_marked, weights)) else None
+    return Watched([*map(id, weights)], watch) if all(map(_changes.is_marked, weights)) else None
+
+
+def _layouts(tensors: Sequence[Tensor]) -> list[Any]:
+    return [(x.shape, x.stride()) for x in tensors]
 
 
 _shelves: set[weakref.ref[Shelf]] = set()  # unlike a WeakSet, it can be copied while threads add

@@ -13,9 +13,11 @@ from typing import Any
 
 import torch
 from torch import Tensor, fx
+from torch.fx.experimental.symbolic_shapes import free_symbols
+from torch.utils import _pytree as pytree
 
 from convkit.torch._roles import CONV, Role, Roles
-from convkit.torch._strides import dense_order, examples
+from convkit.torch._strides import SYMBOLS, dense_order, examples
 from convkit.torch._translation import LAYERS
 
 
@@ -86,6 +88,23 @@ def _with_helpers(steps: Iterable[fx.Node], roles: Roles) -> set[fx.Node]:
 def sources_of(node: Any, roles: Roles) -> set[fx.Node]:
     """The graph's inputs from which a constant is computed."""
     return {n for n in _with_helpers([node], roles) if n.op == "placeholder"}
+
+
+def inputs_of_sole_run(schedule: Schedule) -> list[fx.Node] | None:
+    """If a call is one run with one result, for which PyTorch does nothing but work out numbers
+    from the sizes of those tensors."""
+    pieces = [item for item in schedule if isinstance(item, Piece)]
+    *others, output = (item for item in schedule if isinstance(item, fx.Node))
+    if len(pieces) != 1 or pytree.tree_leaves(output.args) != pieces[0].outputs[:1]:
+        return None
+    tensors = [node for node in pieces[0].inputs if isinstance(node.meta["val"], Tensor)]
+    numbers = [node.meta.get("val") for node in others if node not in tensors]
+    if any(n.op != "placeholder" for n in tensors) or not all(
+        isinstance(n, SYMBOLS) for n in numbers
+    ):
+        return None
+    sizes = free_symbols([node.meta["val"].shape for node in tensors])
+    return tensors if sizes.issuperset(free_symbols(numbers)) else None
 
 
 # ---- Layouts between the runs ----

@@ -4,6 +4,9 @@ The guards form a tree, which leads from the module to each attribute and tensor
 depends on: thousands, for MobileNet. Most of them only look at dicts, constants and the records of
 tensors. Once they have passed, they will pass for as long as a Watch on those holds. So a Shortcut
 has such a Watch, and a copy of the tree with only the other guards.
+
+Then comes Dynamo's code for the graph, which collects the weights from the module. If all that it
+leads to is one net, whose weights the Watch covers, the Shortcut goes straight to that net.
 """
 
 import re
@@ -17,6 +20,8 @@ from torch._C._dynamo import guards
 from torch._C._dynamo.eval_frame import _debug_get_cache_entry_list as graphs_of
 
 from convkit.torch import _watch
+from convkit.torch._execution import SoleNet, witness
+from convkit.torch._packed import Shelf, Watched
 
 # The kinds of guard that look at nothing but what a Watch sees of their object, or at a constant.
 _OF_ANY = {"TYPE_MATCH", "ID_MATCH"}
@@ -39,10 +44,12 @@ class Shortcut:
 
     def __init__(self, function: FunctionType, graph: Any, module: nn.Module) -> None:
         self._code, self._guards = function.__code__, graph.guard_manager
-        self.call: Callable[..., Any] = FunctionType(graph.code, function.__globals__)
+        self._collect_and_call: Callable[..., Any] = FunctionType(graph.code, function.__globals__)
         self._watch, root = _watch.Watch(), self._guards.root
         self._watched: set[str] = set()  # by their sources, such as L['module'].training
         self._asked: set[str] = set()
+        self._tensors: set[str] = set()  # that are watched, though a guard may have to be asked too
+        self._sole_net: tuple[Shelf, Watched, list[int]] | None = None  # and its inputs, in `args`
         for branch in root.get_child_managers():
             if branch.get_source() == "L['module']":
                 self._cover(branch, module)
@@ -55,6 +62,26 @@ class Shortcut:
             and self._guards in [graph.guard_manager for graph in graphs_of(self._code)]
             and self._others.check(arguments)
         )
+
+    def call(self, module: nn.Module, args: Any, kwargs: Any) -> Any:
+        """Only while it is open."""
+        if sole := self._sole_net:
+            shelf, watched, places = sole
+            if (result := shelf.rerun(watched, [args[place] for place in places])) is not None:
+                return result
+        token = witness.set(seen := list[SoleNet]())
+        try:
+            result = self._collect_and_call(module, args, kwargs)
+        finally:
+            witness.reset(token)
+        if len(seen) == 1 and seen[0].result is result:
+            self._note(seen[0], len(args))
+        return result
+
+    def _note(self, net: SoleNet, count: int) -> None:
+        places, watched = {f"L['args'][{i}]": i for i in range(count)}, net.shelf.watched
+        if watched and self._tensors.issuperset(net.weights) and places.keys() >= {*net.inputs}:
+            self._sole_net = net.shelf, watched, [places[source] for source in net.inputs]
 
     def _is_covered(self, node: Any) -> bool:
         source = node.get_source()
@@ -73,6 +100,7 @@ class Shortcut:
             kinds, children = _OF_DICTS, _items(node, value)
         elif isinstance(value, Tensor) and _watch.can_watch(value):
             self._watch.add_tensor(value)
+            self._tensors.add(node.get_source())
             kinds, children = _OF_TENSORS, _children(node, "", lambda _: _UNKNOWN)
         elif _is_constant(value):
             kinds, children = _OF_CONSTANTS, _children(node, "TupleGetItem", lambda _: None)

@@ -402,7 +402,7 @@ def overwrite(b: Builder, x: Data, source: Operand, non_blocking: bool = False) 
 
 _translates("zeros_like")(lambda b, x, **_: overwrite(b, x, 0))
 _translates("ones_like")(lambda b, x, **_: overwrite(b, x, 1))
-_translates("fill.Scalar full_like")(lambda b, x, number, **_: overwrite(b, x, number))
+_translates("fill.Scalar fill.Tensor full_like")(lambda b, x, number, **_: overwrite(b, x, number))
 _translates("new_zeros")(lambda b, x, sizes, **_: b.add("expand", 0, sizes=sizes))
 
 
