@@ -51,7 +51,7 @@ typedef enum cvk_step_kind {
 
   // x; axes. Those stay, with a size of 1.
   CVK_STEP_MEAN = 9,
-  CVK_STEP_SUM = 10,
+  CVK_STEP_SUM = 10,  // added up in double
   CVK_STEP_LARGEST = 11,
 
   // a, b, which broadcast as in NumPy.
@@ -79,7 +79,8 @@ typedef enum cvk_step_kind {
   // spatial axes may change. An axis's POSITIONS, if given, overrule the mode: they say where in x
   // each result lies, in pixels from the first. Whole numbers pick, and fractions interpolate.
   CVK_STEP_RESIZE = 25,
-  CVK_STEP_PIXEL_SHUFFLE = 26,  // x; factor. As in PyTorch, and ONNX's DepthToSpace in mode CRD
+  // x; factor. Channels become pixels along the 1 or 2 spatial axes, as in PyTorch's pixel_shuffle.
+  CVK_STEP_PIXEL_SHUFFLE = 26,
 
   CVK_STEP_CONCAT = 27,     // parts, part_count, axis
   CVK_STEP_SLICE = 28,      // x; axis, and the `count` positions begin, begin + every, ...

@@ -49,6 +49,19 @@ static void join_block(const column_work *w, const column_block *b, const float 
     }
 }
 
+// A sum may be a loss or a gradient, so it keeps every digit. Compilers vectorise a short, fixed
+// loop.
+static void add_in_double(const column_block *b, double *restrict totals) {
+  enum { AT_ONCE = 8 };
+  for (int64_t i = 0; i < b->rows; i++) {
+    const float *x = b->x + i * b->pitch;
+    int64_t c = 0;
+    for (; c + AT_ONCE <= b->columns; c += AT_ONCE)
+      for (int k = 0; k < AT_ONCE; k++) totals[c + k] += x[c + k];
+    for (; c < b->columns; c++) totals[c] += x[c];
+  }
+}
+
 static void sum_bands(const cvk_stage_call *call, cvk_range bands) {
   static void (*const kernels[CVK_ISA_COUNT])(int64_t, column_block *) = CVK_BY_ISA(take_columns);
   const column_work *w = call->stage->settings;
@@ -64,8 +77,12 @@ static void sum_bands(const cvk_stage_call *call, cvk_range bands) {
       for (int64_t j = 0; j < w->columns; j += FEW_COLUMNS) {
         b.x = image + i * b.pitch + j, b.rows = cvk_min(FEW_ROWS, rows.end - i);
         b.columns = cvk_min(FEW_COLUMNS, w->columns - j);
-        kernels[call->target->isa](w->kind, &b);
-        join_block(w, &b, image + j, totals + j);
+        if (w->kind == CVK_STEP_SUM) {
+          add_in_double(&b, totals + j);
+        } else {
+          kernels[call->target->isa](w->kind, &b);
+          join_block(w, &b, image + j, totals + j);
+        }
       }
   }
 }

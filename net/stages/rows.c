@@ -7,6 +7,20 @@ typedef struct {
   float epsilon;
 } row_work;
 
+// As in net/stages/columns.c, a sum keeps every digit.
+static float sum_in_double(const float *x, int64_t count) {
+  enum { AT_ONCE = 8 };
+  double sums[AT_ONCE] = {0}, sum = 0;
+  int64_t j = 0;
+  for (; j + AT_ONCE <= count; j += AT_ONCE) {
+    CVK_UNROLL
+    for (int k = 0; k < AT_ONCE; k++) sums[k] += x[j + k];
+  }
+  for (; j < count; j++) sum += x[j];
+  for (int k = 0; k < AT_ONCE; k++) sum += sums[k];
+  return (float)sum;
+}
+
 #define CVK_TEMPLATE "net/stages/rows_kernel.h"
 #include "core/simd/each_isa.h"
 

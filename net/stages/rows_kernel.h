@@ -105,8 +105,9 @@ static void ISA(take_rows)(const cvk_stage_call *call, cvk_range rows) {
       ISA(softmax_row)(x, count, y);
     else if (work->kind == CVK_STEP_LARGEST)
       *y = (vec_lanes){ISA(largest_of_row)(x, count)}.floats[0];
+    else if (work->kind == CVK_STEP_MEAN)
+      *y = (vec_lanes){ISA(total_of_row)(x, count)}.floats[0] / (float)count;
     else
-      *y = (vec_lanes){ISA(total_of_row)(x, count)}.floats[0] /
-           (work->kind == CVK_STEP_MEAN ? (float)count : 1);
+      *y = sum_in_double(x, count);
   }
 }

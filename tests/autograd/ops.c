@@ -80,8 +80,8 @@ TEST(sum_axis_drops_its_axis) {
 
 TEST(sums_of_millions_of_terms_stay_accurate) {
   cvk_tensor *x = cvk_full(context, CVK_DIMS(1500000, 2), 0.1F);
-  expect_near(cvk_item(cvk_sum(x)), 3e6 * 0.1F, 0.3);
-  expect_near(at(cvk_sum_axis(x, 0), 1), 1.5e6 * 0.1F, 0.15);
+  expect_near(cvk_item(cvk_sum(x)), 3e6 * 0.1F, 0.03);
+  expect_near(at(cvk_sum_axis(x, 0), 1), 1.5e6 * 0.1F, 0.015);
 }
 
 TEST(relu_keeps_nan_and_has_no_slope_at_zero) {
