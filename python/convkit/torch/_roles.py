@@ -108,12 +108,16 @@ def _obstacle(node: fx.Node, sizes: set[Any]) -> str | None:
             return f"it works on {tensor.dtype}, not float32"
         if not _is_in_memory(tensor):
             return "it works on other than plain tensors in the CPU's memory"
-        if not sizes.issuperset(free_symbols(tensor.shape)) or 0 in examples(tensor.shape):
+        if not _follow_from(sizes, tensor.shape) or 0 in examples(tensor.shape):
             return "it works on a tensor that is empty, or whose size can change with the data"
     numbers = [v for n in node.all_input_nodes if isinstance(v := n.meta.get("val"), SYMBOLS)]
-    if not sizes.issuperset(free_symbols(numbers)):
+    if not _follow_from(sizes, numbers):
         return "it takes a number that can change with each call"
     return None
+
+
+def _follow_from(sizes: set[Any], numbers: Any) -> bool:
+    return sizes.issuperset(free_symbols(numbers)) and None not in examples(numbers)
 
 
 def _refusal(node: fx.Node, roles: Roles) -> str | None:
