@@ -44,5 +44,11 @@ def borrow(size: int) -> tuple[Workspace, list[Workspace]]:
     return Workspace(size, memory.ctypes.data, memory), idle
 
 
+def trim(most: int) -> None:
+    """Frees those that have waited longest, until the others are within so many bytes."""
+    while idle_bytes() > most:
+        del _idle[:1]
+
+
 def idle_bytes() -> int:
-    return sum(workspace.size for workspace in _idle.copy())
+    return sum([workspace.size for workspace in _idle.copy()])

@@ -104,7 +104,6 @@ def test_channels_last_converts_the_model_as_to_does(inference):
     plain = small_resnet().eval().to(memory_format=torch.channels_last)
     model = accelerate(small_resnet().eval(), inference, channels_last=True)
     assert [p.stride() for p in model.parameters()] == [p.stride() for p in plain.parameters()]
-    model(X)  # a first call also checks the graph against PyTorch's layouts
     with kernel_calls() as calls:
         y = model(X)
     assert len(calls) == 6

@@ -141,6 +141,7 @@ def linear_layers(y, v, m):
     rows, last = y.mean((2, 3)), y.permute(0, 2, 3, 1)
     return (
         *(F.linear(rows, m), F.linear(last, m, v[:5]), F.linear(last, m, last[..., :5][0, 0, 0])),
+        F.conv2d(y[:, :1], torch.tensor([[[[1.0, -2.0]]]])),
         *(rows @ m.T, rows[:, :5] @ m, torch.addmm(rows[:, :5], rows, m.T)),
         F.conv2d(y, (m - m.mean(1, keepdim=True)).div(m.std(1, keepdim=True))[..., None, None]),
     )

@@ -210,6 +210,14 @@ def test_the_nets_of_many_sizes_are_bounded():
     assert [net() is not None for net in nets] == [True] * 64 + [False] * 35
 
 
+def test_a_large_call_does_not_leave_its_memory_behind(monkeypatch):
+    monkeypatch.setattr(_building, "_MOST_IDLE_BYTES", 2**20)
+    model = accelerate(nn.Sequential(stage(3, 32), stage(32, 4)), inference=True)
+    for size, is_kept in ((256, False), (16, True)):
+        model(torch.ones(1, 3, size, size))
+        assert (summary(model).scratch_bytes > convkit.scratch_bytes()) == is_kept
+
+
 class Recurrent(nn.Module):
     def __init__(self):
         super().__init__()

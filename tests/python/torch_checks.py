@@ -15,6 +15,7 @@ from torch import nn
 
 from convkit._net import Net
 from convkit.torch import _backend, _capture, _kernels, _watch, accelerate, summary
+from convkit.torch._execution import GraphRun
 
 HERE = Path(__file__).resolve().parent
 
@@ -31,7 +32,12 @@ def assert_close(actual, expected, tolerance=2e-5):
 def kernel_calls():
     """Yields a list of the arguments of each pass that the library runs. For a convolution in a
     net, that is the net."""
-    run_both, run_at = _kernels._run_both, Net.run_at
+    run_both, run_at, check = _kernels._run_both, Net.run_at, GraphRun.check
+
+    def leave_out_check(*arguments):  # a first call may also try a net's operations one by one
+        before = len(spy.call_args_list)
+        check(*arguments)
+        del spy.call_args_list[before:]
 
     def note_net(net, *addresses):
         spy.call_args_list += [mock.call(net) for s in net.stages() if s.work.startswith("conv")]
@@ -50,6 +56,7 @@ def kernel_calls():
         mock.patch.object(_kernels, "_run", wraps=_kernels._run) as spy,
         mock.patch.object(_kernels, "_run_both", note_both),
         mock.patch.object(Net, "run_at", note_net),
+        mock.patch.object(GraphRun, "check", leave_out_check),
     ):
         yield spy.call_args_list
 

@@ -13,11 +13,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from convkit import _workspaces
 from convkit._layer import Axes
 from convkit._net import Net
 from convkit.torch._state import HeldTuning
 from convkit.torch._strides import address_of, dense_order, strides_for
 from convkit.torch._threads import on_torch_threads
+
+# Kept for the values within nets. PyTorch would give a large image's memory back at once.
+_MOST_IDLE_BYTES = 256 << 20
 
 
 @dataclass
@@ -104,4 +108,5 @@ class TensorNet(NamedTuple):
             inputs = [x.contiguous() if s else x for x, s in zip(inputs, scattered, strict=True)]
         outputs = [torch.empty_strided(*r, dtype=torch.float32, device="cpu") for r in results]
         net.run_at([*map(address_of, inputs)], [*map(Tensor.data_ptr, outputs)])
+        _workspaces.trim(_MOST_IDLE_BYTES)
         return outputs

@@ -90,8 +90,9 @@ def _is_whole(t: Tensor) -> bool:
 
 
 def _is_repeatable(node: fx.Node) -> bool:
-    if node.op == "get_attr":
-        return _can_be_constant(node)
+    if node.op == "get_attr":  # nobody else can write to what torch.tensor() made
+        is_fresh = all(u.target is torch.ops.aten.lift_fresh_copy.default for u in node.users)
+        return is_fresh and _can_be_constant(node)
     target: Any = node.target
     is_known = getattr(target, "namespace", None) == "aten" or target in STEPS
     is_pure = is_known and torch.Tag.nondeterministic_seeded not in target.tags
