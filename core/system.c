@@ -1,5 +1,5 @@
-// Reading what Linux says in /proc and /sys. This goes without stdio, whose files take memory from
-// malloc, and so not from the host's allocator.
+// Asking the system. What Linux says in /proc and /sys is read without stdio, whose files take
+// memory from malloc, and so not from the host's allocator.
 #ifndef _DEFAULT_SOURCE
 #define _DEFAULT_SOURCE  // NOLINT: the C library's switch for O_CLOEXEC
 #endif
@@ -10,6 +10,9 @@
 #ifdef _WIN32
 int64_t cvk_cores_online(void) { return 0; }
 
+__declspec(dllimport) int __stdcall SwitchToThread(void);  // <windows.h> would take common names
+void cvk_yield_core(void) { (void)SwitchToThread(); }
+
 bool cvk_system_text(const char *folder, const char *file, char *text, size_t size) {
   (void)folder, (void)file, (void)size;
   *text = '\0';
@@ -17,10 +20,13 @@ bool cvk_system_text(const char *folder, const char *file, char *text, size_t si
 }
 #else
 #include <fcntl.h>
+#include <sched.h>
 #include <stdio.h>
 #include <unistd.h>
 
 int64_t cvk_cores_online(void) { return sysconf(_SC_NPROCESSORS_ONLN); }
+
+void cvk_yield_core(void) { (void)sched_yield(); }
 
 bool cvk_system_text(const char *folder, const char *file, char *text, size_t size) {
   *text = '\0';

@@ -21,3 +21,15 @@ bool cvk_system_text(const char *folder, const char *file, char *text, size_t si
 
 // The number that such a file starts with, or 0.
 int64_t cvk_system_number(const char *folder, const char *file);
+
+// Tells the core that this thread is spinning.
+static inline void cvk_pause(void) {
+#ifdef __x86_64__
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  __asm__ volatile("isb");
+#endif
+}
+
+// Lets another thread have this core, if one is waiting.
+void cvk_yield_core(void);

@@ -116,6 +116,70 @@ static void run_on_openmp(task_loop *loop, int team) {
   work_through_queues(loop, 0);
 }
 
+// A team's leader opens each loop to the others, and works through the queues itself. Then it waits
+// only for those that came in. So a thread that the system has put aside holds nothing up.
+typedef struct {
+  _Alignas(CVK_LINE_BYTES) _Atomic uint64_t loops;  // that have been opened; the others watch this
+  _Atomic bool has_ended;
+  _Alignas(CVK_LINE_BYTES) task_loop *_Atomic open;  // or NULL
+  _Atomic int inside, leader;
+  void (*lead)(const void *context);
+  const void *context;
+} thread_team;
+
+static _Thread_local thread_team *led_team;
+
+enum { PATIENCE = 1000 };  // spins: some tens of microseconds
+
+// The thread that is waited for may need this very core.
+static void wait_a_moment(int *spins) {
+  if (*spins < PATIENCE)
+    ++*spins, cvk_pause();
+  else
+    cvk_yield_core();
+}
+
+static void run_on_team(thread_team *team, task_loop *loop) {
+  team->open = loop;
+  team->loops++;
+  work_through_queues(loop, 0);
+  team->open = NULL;
+  for (int spins = 0; team->inside > 0;) wait_a_moment(&spins);
+}
+
+static void follow_team(thread_team *team, int worker) {
+  for (uint64_t seen = 0; !team->has_ended;) {
+    for (int spins = 0; team->loops == seen && !team->has_ended;) wait_a_moment(&spins);
+    seen = team->loops;
+    team->inside++;
+    task_loop *loop = team->open;
+    if (loop && worker < loop->workers) work_through_queues(loop, worker);
+    team->inside--;
+  }
+}
+
+// The first to arrive leads, as worker 0, since a host may call them one after another. The others
+// give the real worker 0 a moment, so that each meets the same data as in the last call.
+static void join_team(const void *context, int64_t task, int worker) {
+  (void)task;
+  thread_team *team = (thread_team *)context;
+  for (int spins = 0; worker > 0 && team->leader < 0 && spins < PATIENCE; spins++) cvk_pause();
+  int leader = -1;
+  if (!atomic_compare_exchange_strong(&team->leader, &leader, worker)) {
+    follow_team(team, worker == 0 ? leader : worker);
+    return;
+  }
+  led_team = team;
+  team->lead(team->context);
+  led_team = NULL;
+  team->has_ended = true;
+}
+
+void cvk_keep_team(const cvk_host *host, void (*lead)(const void *context), const void *context) {
+  thread_team team = {.leader = -1, .lead = lead, .context = context};
+  cvk_parallel_for(host, host->threads, host->threads, join_team, &team);
+}
+
 void cvk_parallel_for(const cvk_host *host, int threads, int64_t tasks, cvk_task_function *function,
                       const void *context) {
   if (threads == 1 || tasks <= 1) {
@@ -130,7 +194,9 @@ void cvk_parallel_for(const cvk_host *host, int threads, int64_t tasks, cvk_task
     atomic_init(&loop.queues[i].next, share.begin);
     loop.queues[i].end = share.end;
   }
-  if (host->parallel_for)
+  if (led_team)
+    run_on_team(led_team, &loop);
+  else if (host->parallel_for)
     host->parallel_for(host->parallel_user, threads, work_through_queues, &loop);
   else
     run_on_openmp(&loop, host->threads);

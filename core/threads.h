@@ -27,3 +27,8 @@ typedef void cvk_task_function(const void *context, int64_t task, int worker);
 // share data.
 void cvk_parallel_for(const cvk_host *host, int threads, int64_t tasks, cvk_task_function *function,
                       const void *context);
+
+// Calls `lead` on one of the host's threads, and keeps the others at hand for the parallel loops
+// that it runs. Starting threads for each loop would mean waiting each time for all to arrive,
+// which on a busy machine takes milliseconds.
+void cvk_keep_team(const cvk_host *host, void (*lead)(const void *context), const void *context);

@@ -166,7 +166,8 @@ typedef struct cvk_options {
 
   // The host's threads, in place of OpenMP's; `threads` must then be set. It calls work(context, i)
   // once for each i below `count`, which is at most `threads`, and returns when all have returned.
-  // They never wait for each other, so it may call them in any order and on any threads, or on one.
+  // None waits for another to start, so it may call them in any order and on any threads, or on
+  // one.
   void (*parallel_for)(void *user, int64_t count, cvk_work *work, void *context);
   void *parallel_user;
 } cvk_options;
@@ -260,8 +261,8 @@ CVK_API size_t cvk_plan_workspace_size(const cvk_plan *plan);
 // be using any of those. CVK_INVALID for a backward-weights plan; CVK_NO_MEMORY.
 CVK_API cvk_status cvk_plan_set_weights(cvk_plan *plan, const void *w, const void *bias);
 
-// Gives a forward plan with CVK_PRELU its out_channels slopes, of which it keeps a copy. As with the
-// weights, plans that share them all get them. CVK_INVALID for any other plan; CVK_NO_MEMORY.
+// Gives a forward plan with CVK_PRELU its out_channels slopes, of which it keeps a copy. As with
+// the weights, plans that share them all get them. CVK_INVALID for any other plan; CVK_NO_MEMORY.
 CVK_API cvk_status cvk_plan_set_slopes(cvk_plan *plan, const void *slopes);
 
 // ---- Running a plan ----

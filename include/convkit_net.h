@@ -172,6 +172,8 @@ CVK_API size_t cvk_net_workspace_size(const cvk_net *net);
 // Runs a finished network. `inputs` and `outputs` have an address for each CVK_STEP_INPUT and
 // CVK_STEP_OUTPUT, in the order of the steps. No output may overlap an input or another output.
 // With a workspace it allocates nothing; with NULL it may return CVK_NO_MEMORY.
+// It calls the host's parallel_for once: the first work(context, i) to start runs the stages, and
+// any that start meanwhile help, and return when it does.
 CVK_API cvk_status cvk_net_run(const cvk_net *net, const float *const *inputs,
                                float *const *outputs, void *workspace);
 

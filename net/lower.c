@@ -90,6 +90,8 @@ void cvk_lower(cvk_net *net) {
       lower_step(net, head);
   }
   net->lowering = 0;
+  for (const cvk_stage_record *stage = net->stages; stage; stage = stage->next)
+    net->threaded_stages += cvk_threads_of_stage(&net->target, stage) > 1;
 }
 
 CVK_END_PLANNING

@@ -90,7 +90,7 @@ struct cvk_net {
 
   cvk_buffer *callers_tensors, *buffers;  // the inputs and outputs, and all the others
   cvk_stage_record *stages, *last_stage;
-  int64_t stage_count;
+  int64_t stage_count, threaded_stages;
   int64_t arena_bytes, scratch_bytes, weight_bytes;
 
   // Only within cvk_net_finish.

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "conv/inspect.h"
 #include "core/clock.h"
 #include "core/error.h"
 #include "core/memory.h"
@@ -22,10 +23,14 @@ static void run_share(const void *context, int64_t task, int worker) {
   loop->function(loop->call, cvk_share(loop->count, loop->tasks, task));
 }
 
+int cvk_threads_of_stage(const cvk_target *target, const cvk_stage_record *stage) {
+  if (stage->plan) return cvk_plan_cost(stage->plan).threads;
+  return cvk_threads_worthwhile(target->threads, cvk_l3_cycles(target, stage->facts.bytes));
+}
+
 void cvk_share_out_stage(const cvk_stage_call *call, int64_t count, cvk_share_function *function) {
   const cvk_target *target = call->target;
-  const int threads =
-      cvk_threads_worthwhile(target->threads, cvk_l3_cycles(target, call->stage->facts.bytes));
+  const int threads = cvk_threads_of_stage(target, call->stage);
   const int64_t tasks = cvk_min(count, threads > 1 ? CVK_TASKS_PER_THREAD * threads : 1);
   cvk_parallel_for(&target->host, threads, tasks, run_share,
                    &(shared_loop){call, function, count, tasks});
@@ -45,12 +50,14 @@ size_t cvk_net_workspace_size(const cvk_net *net) {
 }
 
 typedef struct {
+  const cvk_net *net;
   const float *const *inputs;
   float *const *outputs;
+  double *seconds;  // or NULL
   float *arena;
-} run_memory;
+} net_call;
 
-static const float *address_of_view(const run_memory *m, const cvk_view *v) {
+static const float *address_of_view(const net_call *m, const cvk_view *v) {
   const cvk_buffer *b = v->buffer;
   if (!b) return NULL;
   return v->offset + (b->place == CVK_IN_ARENA    ? m->arena + b->at
@@ -64,17 +71,17 @@ static const char *list_name(const cvk_buffer *b) {
 }
 
 // Where the caller has put an input or an output, or 0.
-static uintptr_t start_of(const run_memory *m, const cvk_buffer *b) {
+static uintptr_t start_of(const net_call *m, const cvk_buffer *b) {
   const float *const *list =
       b->place == CVK_IN_INPUT ? m->inputs : (const float *const *)m->outputs;
   return list ? (uintptr_t)list[b->at] : 0;
 }
 
-static bool starts_within(const run_memory *m, const cvk_buffer *a, const cvk_buffer *b) {
+static bool starts_within(const net_call *m, const cvk_buffer *a, const cvk_buffer *b) {
   return a->floats > 0 && start_of(m, a) - start_of(m, b) < (uintptr_t)b->floats * sizeof(float);
 }
 
-static cvk_status check_tensors(const cvk_net *net, const run_memory *m) {
+static cvk_status check_tensors(const cvk_net *net, const net_call *m) {
   for (const cvk_buffer *a = net->callers_tensors; a; a = a->next) {
     if (a->floats > 0 && !start_of(m, a))
       return cvk_fail(CVK_INVALID, "%s[%" PRId64 "] is NULL", list_name(a), a->at);
@@ -86,8 +93,23 @@ static cvk_status check_tensors(const cvk_net *net, const run_memory *m) {
   return CVK_OK;
 }
 
-// `seconds` may be NULL.
-static cvk_status run_stages(const cvk_net *net, run_memory m, void *workspace, double *seconds) {
+static void run_each_stage(const void *context) {
+  const net_call *m = context;
+  const cvk_net *net = m->net;
+  double *seconds = m->seconds;
+  cvk_stage_call call = {.target = &net->target};
+  if (m->arena) call.scratch = (char *)m->arena + net->arena_bytes;
+  for (call.stage = net->stages; call.stage; call.stage = call.stage->next) {
+    const double start = seconds ? cvk_seconds() : 0;
+    for (int i = 0; i < CVK_STAGE_INPUTS; i++) call.in[i] = address_of_view(m, &call.stage->in[i]);
+    call.out = (float *)address_of_view(m, &call.stage->out);
+    call.stage->run(&call);
+    if (seconds) *seconds++ = cvk_seconds() - start;
+  }
+}
+
+static cvk_status run_stages(net_call m, void *workspace) {
+  const cvk_net *net = m.net;
   CVK_TRY(check_finished(net));
   CVK_TRY(check_tensors(net, &m));
   const size_t bytes = cvk_net_workspace_size(net);
@@ -96,28 +118,24 @@ static cvk_status run_stages(const cvk_net *net, run_memory m, void *workspace, 
     workspace = own = cvk_allocate(&net->target.host, bytes);
     if (!own) return cvk_fail(CVK_NO_MEMORY, "no memory for a workspace of %zu bytes", bytes);
   }
-  cvk_stage_call call = {.target = &net->target};
-  if (bytes > 0) m.arena = cvk_align(workspace), call.scratch = (char *)m.arena + net->arena_bytes;
-  for (call.stage = net->stages; call.stage; call.stage = call.stage->next) {
-    const double start = seconds ? cvk_seconds() : 0;
-    for (int i = 0; i < CVK_STAGE_INPUTS; i++) call.in[i] = address_of_view(&m, &call.stage->in[i]);
-    call.out = (float *)address_of_view(&m, &call.stage->out);
-    call.stage->run(&call);
-    if (seconds) *seconds++ = cvk_seconds() - start;
-  }
+  if (bytes > 0) m.arena = cvk_align(workspace);
+  if (net->threaded_stages > 1)
+    cvk_keep_team(&net->target.host, run_each_stage, &m);
+  else
+    run_each_stage(&m);
   cvk_free(&net->target.host, own);
   return CVK_OK;
 }
 
 cvk_status cvk_net_run(const cvk_net *net, const float *const *inputs, float *const *outputs,
                        void *workspace) {
-  return run_stages(net, (run_memory){inputs, outputs, NULL}, workspace, NULL);
+  return run_stages((net_call){net, inputs, outputs, NULL, NULL}, workspace);
 }
 
 cvk_status cvk_net_time(const cvk_net *net, const float *const *inputs, float *const *outputs,
                         void *workspace, double *seconds) {
   if (!seconds && cvk_net_stage_count(net) > 0) return cvk_fail(CVK_INVALID, "seconds is NULL");
-  return run_stages(net, (run_memory){inputs, outputs, NULL}, workspace, seconds);
+  return run_stages((net_call){net, inputs, outputs, seconds, NULL}, workspace);
 }
 
 int64_t cvk_net_stage_count(const cvk_net *net) { return is_finished(net) ? net->stage_count : 0; }

@@ -104,7 +104,9 @@ cvk_conv_desc cvk_desc_of_step(const cvk_net *net, const cvk_step *s) {
   cvk_conv_desc d = CVK_CONV_DESC_INIT;
   if (s->kind == CVK_STEP_LINEAR) {
     const int64_t rows = cvk_count_between(x, 0, x->rank - 1);
-    d.rank = d.kernel[0] = 1, d.batch = rows > 0, d.input[0] = cvk_max(1, rows);
+    d.kernel[0] = d.kernel[1] = d.input[0] = 1;  // in 2-D, as a tuning's file has it
+    d.batch = rows == 0 ? 0 : x->rank > 1 ? x->at[0] : 1;
+    d.input[1] = rows == 0 ? 1 : rows / d.batch;
     d.in_channels = w->at[1], d.out_channels = w->at[0];
     return d;
   }

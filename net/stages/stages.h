@@ -8,6 +8,8 @@
 // draft's facts name other work, it is taken to do that step's chain.
 cvk_stage_record *cvk_add_stage(cvk_net *net, const cvk_stage_record *draft, size_t settings_bytes);
 
+int cvk_threads_of_stage(const cvk_target *target, const cvk_stage_record *stage);
+
 // Has threads do `count` things, as many threads as the stage's bytes repay. Each takes
 // neighbouring ones, as in a convolution, so that it tends to find them in its own cache.
 typedef void cvk_share_function(const cvk_stage_call *call, cvk_range share);

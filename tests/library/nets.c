@@ -138,6 +138,29 @@ TEST(layers_and_other_steps_run_on_the_hosts_loop) {
   }
 }
 
+// Each start would wait for every thread, which a busy machine may have put aside.
+TEST(a_call_starts_the_threads_once_and_a_tiny_one_never) {
+  for (int64_t size = 2; size <= 64; size *= 32) {
+    graph *g = graph_create(case_stream(__func__, size));
+    const int64_t channels = size / 2;
+    output(g, conv(g, relu(g, conv(g, input(g, DIMS(1, channels, size, size)), channels, 3)),
+                   channels, 1));
+    long loops = 0;
+    cvk_options options = CVK_OPTIONS_INIT;
+    options.threads = HOST_THREADS;
+    options.parallel_for = count_loops, options.parallel_user = &loops;
+    cvk_net *net = graph_net(g, &options);
+    net_call *call = call_create(g, net);
+    loops = 0;
+    expect_ok(call_run(call, net));
+    assert_int_equal(loops, size > 2);
+    call_check(call, g);
+    call_destroy(call);
+    cvk_net_destroy(net);
+    graph_destroy(g);
+  }
+}
+
 // ---- Options ----
 
 static void expect_choice(const graph *g, const cvk_options *options, const cvk_net *like,
@@ -147,6 +170,24 @@ static void expect_choice(const graph *g, const cvk_options *options, const cvk_
   assert_string_equal(first_layer(net).choice, choice);
   graph_check(g, net);
   cvk_net_destroy(net);
+}
+
+// `convkit tune` writes a linear layer as a pointwise one in 2-D, whose image is one row.
+TEST(a_tuning_reaches_a_linear_layer) {
+  const cvk_conv_desc desc = parse_layer("batch=2,in=8,out=24,size=1x15,kernel=1");
+  cvk_options options = CVK_OPTIONS_INIT;
+  options.strategy = "naive";
+  cvk_plan *plan = NULL;
+  expect_ok(cvk_plan_create(&desc, CVK_FORWARD, &options, &plan));
+  expect_ok(cvk_tuning_create(NULL, &options.tuning));
+  expect_ok(cvk_tuning_add(options.tuning, plan));
+  options.strategy = NULL;
+  graph *g = graph_create(case_stream(__func__, 0));
+  output(g, linear(g, input(g, DIMS(2, 3, 5, 8)), 24));
+  expect_choice(g, &options, NULL, "naive");
+  graph_destroy(g);
+  cvk_tuning_destroy(options.tuning);
+  cvk_plan_destroy(plan);
 }
 
 // The line is that of the bare layer, as `convkit tune` writes it.
@@ -434,6 +475,8 @@ int main(void) {
       cmocka_unit_test(each_request_may_fail_without_a_leak),
       cmocka_unit_test(a_step_that_found_no_memory_may_be_added_again),
       cmocka_unit_test(layers_and_other_steps_run_on_the_hosts_loop),
+      cmocka_unit_test(a_call_starts_the_threads_once_and_a_tiny_one_never),
+      cmocka_unit_test(a_tuning_reaches_a_linear_layer),
       cmocka_unit_test(a_tuning_reaches_a_layer_whatever_is_fused_into_it),
       cmocka_unit_test(a_limit_on_error_reaches_the_layers_and_does_not_spread_through_like),
       cmocka_unit_test(a_named_strategy_is_taken_or_refused),
