@@ -3,6 +3,7 @@
 import copy
 import itertools
 import sys
+from collections import OrderedDict
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
@@ -378,3 +379,42 @@ def test_a_program_that_it_exported_runs():
     with kernel_calls() as calls:
         assert_close(torch.export.load(SAMPLES / "exported.pt2").module()(saved["x"]), saved["y"])
     assert len(calls) == 2
+
+
+class Ordered(Two):
+    def __init__(self):
+        super().__init__()
+        self.functions = OrderedDict(first=torch.sigmoid, second=torch.neg)
+
+    def between(self, y):
+        for function in self.functions.values():
+            y = function(y)
+        return y
+
+
+def test_a_call_follows_a_new_order_in_an_ordered_dict():
+    theirs, ours = pair(Ordered())
+    for _ in range(4):
+        assert_close(ours(X), theirs(X))
+    for model in theirs, ours:
+        model.functions.move_to_end("first")
+    assert_close(ours(X), theirs(X))
+
+
+class FillsAnExpandedView(Two):
+    def between(self, y):
+        y[:, :1].expand_as(y)[..., 1] = 4
+        return y
+
+
+class ZeroesAnExpandedView(Two):
+    def between(self, y):
+        y[:, :1].expand_as(y).zero_()
+        return y
+
+
+@pytest.mark.parametrize("kind", [FillsAnExpandedView, ZeroesAnExpandedView])
+def test_a_write_through_an_expanded_view_is_not_multiplied(kind):
+    theirs, ours = pair(kind())
+    assert_close(ours(X), theirs(X))
+    assert_close(torch.compile(theirs, backend="convkit")(X), theirs(X))

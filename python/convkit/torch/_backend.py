@@ -12,6 +12,7 @@ does without a compiler. So does a graph that would not be faithful otherwise (_
 """
 
 import copy
+from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from importlib.metadata import entry_points
@@ -87,6 +88,7 @@ def _set_limit(graph: fx.Graph, error_limit: float) -> None:
 
 def _as_written(module: fx.GraphModule) -> Function:
     _guard_hooks(_FORWARD_HOOKS + _BACKWARD_HOOKS * torch.is_grad_enabled())
+    _guard_orders()
     _substitute(module, _OUR_CONVOLUTIONS)
     graph = copy.deepcopy(module.graph)
     for node in graph.nodes:
@@ -151,6 +153,18 @@ def _guard_hooks(kinds: tuple[str, ...]) -> None:
     for guard in list(torch._guards.TracingContext.get().guards_context.dynamo_guards):
         if guard.name.endswith(kinds):
             install_guard(guard.originating_source.make_guard(GuardBuilder.SEQUENCE_LENGTH))
+
+
+def _guard_orders() -> None:
+    """Dynamo's own guards miss an OrderedDict's move_to_end."""
+    from torch._dynamo.guards import GuardBuilder, install_guard
+    from torch._dynamo.symbolic_convert import InstructionTranslator
+
+    seen = InstructionTranslator.current_tx().output.side_effects
+    for items in seen.keepalive:
+        source = getattr(seen.id_to_variable.get(id(items)), "source", None)
+        if isinstance(items, OrderedDict) and len(items) > 1 and source:
+            install_guard(source.make_guard(GuardBuilder.MAPPING_KEYS_CHECK))
 
 
 # PyTorch finds an installed convkit by itself, and refuses a name that is registered twice.

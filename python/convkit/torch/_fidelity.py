@@ -4,6 +4,7 @@ TorchDynamo takes a few liberties with Python. And the functional graph rests on
 it has on record, which decide whether reshape() copies, but which are only predicted.
 """
 
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -50,6 +51,35 @@ def check_assignments(graph: fx.Graph) -> None:
     names = {getattr(node.target, "__name__", None) for node in graph.nodes}
     if names & {"set_", "shallow_copy_data_"}:
         raise UnfaithfulError("it assigns to a tensor's .data")
+    if any(_is_part_of_expanded(_written_by(node)) for node in graph.nodes):
+        raise UnfaithfulError("it writes to a part of an expanded tensor")
+
+
+def _example(node: Any) -> Tensor | None:
+    value = node.meta.get("example_value") if isinstance(node, fx.Node) else None
+    return value if isinstance(value, Tensor) and value.layout is torch.strided else None
+
+
+def _written_by(node: fx.Node) -> Any:
+    """The operand of an assignment, or the one that an operation returns if that was changed."""
+    if node.target is operator.setitem:
+        return node.args[0]
+    result = _example(node)
+    was_changed = result is not None and (result.is_inference() or result._version > 0)
+    return next((n for n in node.all_input_nodes if was_changed and _example(n) is result), None)
+
+
+def _is_part_of_expanded(node: Any) -> bool:
+    """A functional graph carries such a write back wrongly, where it meets several copies."""
+    if (view := _example(node)) is None:
+        return False
+    if any(
+        step == 0 and size != 1
+        for size, step in zip(examples(view.shape), examples(view.stride()), strict=True)
+    ):
+        return True
+    bases = (n for n in node.all_input_nodes if share_memory([view, _example(n)]))
+    return any(map(_is_part_of_expanded, bases))
 
 
 def check_outputs(written: fx.Graph, functional: fx.Graph) -> None:
