@@ -7,7 +7,7 @@ from pathlib import Path
 
 from stranger import GUIDE_URL, NO_CPP, ROOT, guide
 
-LIBRARY_FOLDERS = ("conv", "core", "gemm", "im2col", "winograd")
+LIBRARY_FOLDERS = ("conv", "core", "gemm", "im2col", "net", "winograd")
 
 
 def compile_commands(stranger):

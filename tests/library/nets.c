@@ -161,6 +161,26 @@ TEST(a_call_starts_the_threads_once_and_a_tiny_one_never) {
   }
 }
 
+// As in a detector, whose one head looks at maps of several sizes.
+TEST(layers_with_the_same_weights_keep_one_copy) {
+  size_t bytes[2];
+  for (int maps = 1; maps <= 2; maps++) {
+    graph *g = graph_create(case_stream(__func__, 0));
+    const cvk_value w = weights(g, DIMS(32, 32, 1, 1), 32);
+    for (int64_t i = 1; i <= maps; i++)
+      output(g, STEP(g, CONV, .inputs = {input(g, DIMS(1, 32, 8 * i, 8 * i)), w}));
+    cvk_options options = CVK_OPTIONS_INIT;
+    options.strategy = "blocked";
+    cvk_net *net = graph_net(g, &options);
+    graph_check(g, net);
+    bytes[maps - 1] = cvk_net_weight_bytes(net);
+    cvk_net_destroy(net);
+    graph_destroy(g);
+  }
+  assert_true(bytes[0] >= sizeof(float[32][32]));
+  assert_int_equal(bytes[1], bytes[0]);
+}
+
 // ---- Options ----
 
 static void expect_choice(const graph *g, const cvk_options *options, const cvk_net *like,
@@ -476,6 +496,7 @@ int main(void) {
       cmocka_unit_test(a_step_that_found_no_memory_may_be_added_again),
       cmocka_unit_test(layers_and_other_steps_run_on_the_hosts_loop),
       cmocka_unit_test(a_call_starts_the_threads_once_and_a_tiny_one_never),
+      cmocka_unit_test(layers_with_the_same_weights_keep_one_copy),
       cmocka_unit_test(a_tuning_reaches_a_linear_layer),
       cmocka_unit_test(a_tuning_reaches_a_layer_whatever_is_fused_into_it),
       cmocka_unit_test(a_limit_on_error_reaches_the_layers_and_does_not_spread_through_like),
