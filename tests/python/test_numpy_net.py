@@ -3,6 +3,7 @@
 import copy
 import gc
 import os
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -121,11 +122,13 @@ def test_threads_share_networks_and_workspaces():
 def test_a_forked_child_runs_its_parents_network():
     net = block(40)
     assert_runs(net)
+    x = random(*net.input_sizes[0], seed=1)
+    expected, _ = net.run([x])  # The child must keep out of NumPy's BLAS, which may hang there.
     if not (child := os.fork()):
         status = 1
         try:
-            assert_runs(net, seed=1)
-            status = 0
+            signal.alarm(120)
+            status = int(not np.array_equal(net.run([x])[0], expected))
         finally:
             os._exit(status)
     assert_runs(net, seed=2)
