@@ -11,6 +11,8 @@
 #include "core/system.h"
 #include "core/text.h"
 
+CVK_BEGIN_PLANNING
+
 // Ends *rest at its first `separator`, returns that part, and moves *rest past it.
 static char *cut_field(char **rest, char separator) {
   char *field = *rest, *end = strchr(field, separator);
@@ -76,3 +78,5 @@ static double quota_of_group(const char *folder) {
 }
 
 double cvk_cpu_quota(const char *root) { return cvk_cgroup_limit(root, "cpu", quota_of_group); }
+
+CVK_END_PLANNING

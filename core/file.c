@@ -8,6 +8,8 @@
 #include "core/error.h"
 #include "core/memory.h"
 
+CVK_BEGIN_PLANNING
+
 // A pipe has no size, so the room grows until the file ends within it.
 static cvk_status read_to_end(const cvk_host *host, const char *path, FILE *file, size_t most_bytes,
                               char **text) {
@@ -38,3 +40,5 @@ cvk_status cvk_read_file(const cvk_host *host, const char *path, size_t most_byt
     cvk_free(host, read);
   return status;
 }
+
+CVK_END_PLANNING

@@ -7,6 +7,8 @@
 #include "convkit.h"
 #include "core/error.h"
 
+CVK_BEGIN_PLANNING
+
 #define FLOATS_FORMAT "convkit-floats "
 
 typedef struct {
@@ -63,3 +65,5 @@ cvk_status cvk_read_floats(const char *path, int64_t count, uint64_t checksum, f
   (void)fclose(file);
   return status;
 }
+
+CVK_END_PLANNING

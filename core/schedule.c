@@ -1,6 +1,8 @@
 // Rules that several methods share as they make their schedules.
 #include "core/schedule.h"
 
+CVK_BEGIN_PLANNING
+
 int64_t cvk_fit_k_splits(const cvk_target *target, int64_t wanted, int64_t blocks, int64_t bytes) {
   enum {
     LONGEST_CHAIN = CVK_LONGEST_CHAIN / 2,  // of partial sums, which have erred already
@@ -60,3 +62,5 @@ double cvk_real_tap_fraction(const cvk_shape *shape) {
   }
   return share;
 }
+
+CVK_END_PLANNING

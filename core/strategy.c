@@ -5,6 +5,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+CVK_BEGIN_PLANNING
+
 bool cvk_decline(cvk_reason *needs, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
@@ -22,3 +24,5 @@ const char *cvk_extents_text(const cvk_shape *shape, size_t field, char text[sta
   }
   return text;
 }
+
+CVK_END_PLANNING

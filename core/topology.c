@@ -7,6 +7,8 @@
 #include "core/system.h"
 #include "core/text.h"
 
+CVK_BEGIN_PLANNING
+
 // Every chip that mixes its cores has some of each kind among this many.
 enum { CORES_TO_COMPARE = 20 };
 
@@ -64,3 +66,5 @@ cvk_caches cvk_big_core_caches(const char *root) {
       bytes[level] = cvk_system_number(folder, "size") * 1024;  // "48K"
   }
 }
+
+CVK_END_PLANNING

@@ -48,7 +48,8 @@ CVK_INLINE void ISA(small_column)(const cvk_small_product *p, int64_t j, int vec
   const int fitting = (REGISTERS - 1) / vectors - 1;  // beside a row of B and one broadcast
   const int tallest = fitting < CVK_MOST_ROWS ? fitting : CVK_MOST_ROWS;
   int64_t i = 0;
-  for (; p->m - i > 4 && tallest > 4; i += tallest) ISA(small_tile)(p, i, j, tallest, vectors);
+  for (; p->m - i > 4 && tallest > 4 && !IS_PORTABLE; i += tallest)
+    ISA(small_tile)(p, i, j, tallest, vectors);
   for (; p->m - i > 2; i += 4) ISA(small_tile)(p, i, j, 4, vectors);
   if (p->m - i > 0) ISA(small_tile)(p, i, j, 2, vectors);
 }

@@ -122,6 +122,8 @@ static void col2im_backward_data(const cvk_task *task) {
   if (dx.epilogue.clamps) clamp_sums(&dx, inputs, s->in_channels);
 }
 
+CVK_BEGIN_PLANNING
+
 // Slabs fit L2 and feed all threads, unless that makes them thin beside their shared borders.
 static int64_t choose_slabs(const cvk_shape *s, const cvk_target *target) {
   enum { BORDERS_TO_FIT = 16, BORDERS_TO_SHARE = 4 };  // least thickness for each aim; fitted
@@ -179,6 +181,8 @@ static void plan_col2im(const cvk_request *request, cvk_schedule *schedule) {
                  rolling_up + cvk_l3_cycles(target, cvk_in_bytes(s));
   cost->error = hypot(cost->error, cvk_sum_error(most_additions(s), most_additions(s)));
 }
+
+CVK_END_PLANNING
 
 const cvk_method cvk_col2im = {
     .plan = plan_col2im, .pack = pack_for_col2im, .run = col2im_backward_data};

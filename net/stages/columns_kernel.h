@@ -41,7 +41,7 @@ CVK_INLINE void ISA(take_vectors)(int64_t kind, int vectors, int64_t lanes, colu
 static void ISA(take_columns)(int64_t kind, column_block *b) {
   CVK_ASSERT(b->rows >= 1 && b->columns <= FEW_COLUMNS);
   int64_t c = 0;
-  for (; kind != CVK_STEP_LARGEST && c + CVK_MOST_VECTORS * LANES <= b->columns;
+  for (; !IS_PORTABLE && kind != CVK_STEP_LARGEST && c + CVK_MOST_VECTORS * LANES <= b->columns;
        c += CVK_MOST_VECTORS * LANES)
     ISA(take_vectors)(kind, CVK_MOST_VECTORS, LANES, b, c);
   for (; c < b->columns; c += LANES) ISA(take_vectors)(kind, 1, b->columns - c, b, c);

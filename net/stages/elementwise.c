@@ -45,8 +45,9 @@ static int64_t interleave_few_maps(const cvk_transposed_block *t, cvk_isa isa) {
   return pixels;
 }
 
-static void copy_line(const float *restrict from, int64_t from_step, float *restrict to,
-                      int64_t to_step, int64_t count) {
+__attribute__((noinline)) static void copy_line(const float *restrict from, int64_t from_step,
+                                                float *restrict to, int64_t to_step,
+                                                int64_t count) {
   _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++) to[i * to_step] = from[i * from_step];
 }
 

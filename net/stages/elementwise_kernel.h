@@ -45,10 +45,10 @@ static void ISA(combine_elements)(const elementwise *e, const element_block *b) 
   // clang-format off
   switch (e->kind) {
     case CVK_STEP_ADD:         ISA(combine_by)(CVK_STEP_ADD, 2, e, b); break;
-    case CVK_STEP_SUBTRACT:    ISA(combine_by)(CVK_STEP_SUBTRACT, 2, e, b); break;
     case CVK_STEP_MULTIPLY:    ISA(combine_by)(CVK_STEP_MULTIPLY, 2, e, b); break;
-    case CVK_STEP_DIVIDE:      ISA(combine_by)(CVK_STEP_DIVIDE, 2, e, b); break;
-    case CVK_STEP_MAXIMUM:     ISA(combine_by)(CVK_STEP_MAXIMUM, 2, e, b); break;
+    case CVK_STEP_SUBTRACT:    // These three are rarer, and share their loops.
+    case CVK_STEP_DIVIDE:
+    case CVK_STEP_MAXIMUM:     ISA(combine_by)(e->kind, 2, e, b); break;
     case CVK_STEP_BATCH_NORM:  ISA(combine_by)(CVK_STEP_BATCH_NORM, 4, e, b); break;
     case CVK_STEP_SQUARE_ROOT: ISA(combine_by)(CVK_STEP_SQUARE_ROOT, 1, e, b); break;
     default:                   ISA(combine_by)(CVK_STEP_OUTPUT, 1, e, b); break;

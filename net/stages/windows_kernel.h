@@ -39,7 +39,8 @@ CVK_INLINE void ISA(take_windows)(bool largest, const windows *w, const float *i
     float *y = y_row + i * w->y_pitch;
     if (w->has_slice) prefetch_window(w, x, rows.count, i, y);
     int64_t c = 0;
-    for (; c + CVK_MOST_VECTORS * LANES <= w->channels; c += CVK_MOST_VECTORS * LANES)
+    for (; !IS_PORTABLE && c + CVK_MOST_VECTORS * LANES <= w->channels;
+         c += CVK_MOST_VECTORS * LANES)
       ISA(take_window)(largest, CVK_MOST_VECTORS, LANES, w, x + c, rows, columns, y + c);
     for (; c < w->channels; c += LANES)
       ISA(take_window)(largest, 1, w->channels - c, w, x + c, rows, columns, y + c);
