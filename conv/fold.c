@@ -15,15 +15,17 @@ static double norm_factor(const cvk_frozen_norm *norm, int64_t channel) {
          sqrt(float_or(norm->variance, channel, 1) + norm->epsilon);
 }
 
+cvk_status cvk_check_variance(int64_t channel, double variance, double epsilon) {
+  if (variance + epsilon > 0) return CVK_OK;
+  return cvk_fail(CVK_INVALID, "variance[%" PRId64 "] (%g) plus epsilon (%g) must be positive",
+                  channel, variance, epsilon);
+}
+
 static cvk_status check_norm(const cvk_frozen_norm *norm, int64_t channels) {
   if (!norm->mean || !norm->variance)
     return cvk_fail(CVK_INVALID, "%s is NULL", norm->mean ? "variance" : "mean");
-  for (int64_t c = 0; c < channels; c++) {
-    const double variance = float_or(norm->variance, c, 1);
-    if (!(variance + norm->epsilon > 0))
-      return cvk_fail(CVK_INVALID, "variance[%" PRId64 "] (%g) plus epsilon (%g) must be positive",
-                      c, variance, norm->epsilon);
-  }
+  for (int64_t c = 0; c < channels; c++)
+    CVK_TRY(cvk_check_variance(c, float_or(norm->variance, c, 1), norm->epsilon));
   return CVK_OK;
 }
 

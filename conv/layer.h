@@ -21,6 +21,9 @@ cvk_status cvk_read_desc(const cvk_conv_desc *theirs, cvk_conv_desc *ours);
 
 cvk_status cvk_layer_from(const cvk_conv_desc *desc, cvk_layer *layer);
 
+// conv/fold.c. Checks that a batch norm can divide by one channel's deviation.
+cvk_status cvk_check_variance(int64_t channel, double variance, double epsilon);
+
 // conv/fold.c. Multiplies the weights of one of y's channels. `folded` may be `w`.
 void cvk_scale_weights(const cvk_layer *layer, int64_t channel, double factor, const float *w,
                        float *folded);

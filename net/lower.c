@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "core/text.h"
-#include "core/threads.h"
 #include "net/stages/stages.h"
 
 CVK_BEGIN_PLANNING

@@ -2,6 +2,7 @@
 // wrong with a step is found here, overflow included.
 #include <inttypes.h>
 
+#include "conv/layer.h"
 #include "core/error.h"
 #include "core/text.h"
 #include "net/net.h"
@@ -216,12 +217,8 @@ static cvk_status check_norm_step(const cvk_net *net, cvk_step *s, cvk_dims *siz
   if (s->groups < 1 || channels % s->groups != 0)
     return cvk_fail(CVK_INVALID, "groups (%" PRId64 ") must divide the channels (%" PRId64 ")",
                     s->groups, channels);
-  for (int64_t c = 0; s->kind == CVK_STEP_BATCH_NORM && c < channels; c++) {
-    const double variance = cvk_element(net, s->inputs[CVK_VARIANCE], c, 1);
-    if (!(variance + s->epsilon > 0))
-      return cvk_fail(CVK_INVALID, "variance[%" PRId64 "] (%g) plus epsilon (%g) must be positive",
-                      c, variance, s->epsilon);
-  }
+  for (int64_t c = 0; s->kind == CVK_STEP_BATCH_NORM && c < channels; c++)
+    CVK_TRY(cvk_check_variance(c, cvk_element(net, s->inputs[CVK_VARIANCE], c, 1), s->epsilon));
   return CVK_OK;
 }
 

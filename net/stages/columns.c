@@ -5,8 +5,6 @@
 // those sums join its totals in double. Then the bands' totals are put together. A norm's totals
 // are of the distances from the image's first pixel, so that no offset in the data swamps their
 // squares.
-#include "core/model.h"
-#include "core/threads.h"
 #include "net/stages/stages.h"
 
 typedef struct {

@@ -192,36 +192,33 @@ static void expect_choice(const graph *g, const cvk_options *options, const cvk_
   cvk_net_destroy(net);
 }
 
-// `convkit tune` writes a linear layer as a pointwise one in 2-D, whose image is one row.
-TEST(a_tuning_reaches_a_linear_layer) {
-  const cvk_conv_desc desc = parse_layer("batch=2,in=8,out=24,size=1x15,kernel=1");
+// Options whose tuning, which the caller destroys, gives this layer to naive.
+static cvk_options tuned_to_naive(const char *layer) {
+  const cvk_conv_desc desc = parse_layer(layer);
   cvk_options options = CVK_OPTIONS_INIT;
   options.strategy = "naive";
   cvk_plan *plan = NULL;
   expect_ok(cvk_plan_create(&desc, CVK_FORWARD, &options, &plan));
   expect_ok(cvk_tuning_create(NULL, &options.tuning));
   expect_ok(cvk_tuning_add(options.tuning, plan));
+  cvk_plan_destroy(plan);
   options.strategy = NULL;
+  return options;
+}
+
+// `convkit tune` writes a linear layer as a pointwise one in 2-D, whose image is one row.
+TEST(a_tuning_reaches_a_linear_layer) {
+  const cvk_options options = tuned_to_naive("batch=2,in=8,out=24,size=1x15,kernel=1");
   graph *g = graph_create(case_stream(__func__, 0));
   output(g, linear(g, input(g, DIMS(2, 3, 5, 8)), 24));
   expect_choice(g, &options, NULL, "naive");
   graph_destroy(g);
   cvk_tuning_destroy(options.tuning);
-  cvk_plan_destroy(plan);
 }
 
 // The line is that of the bare layer, as `convkit tune` writes it.
 TEST(a_tuning_reaches_a_layer_whatever_is_fused_into_it) {
-  const cvk_conv_desc desc = parse_layer("in=8,out=8,size=9x9,kernel=3,pad=1");
-  cvk_options options = CVK_OPTIONS_INIT;
-  options.strategy = "naive";
-  cvk_plan *plan = NULL;
-  expect_ok(cvk_plan_create(&desc, CVK_FORWARD, &options, &plan));
-  expect_ok(cvk_tuning_create(NULL, &options.tuning));
-  expect_ok(cvk_tuning_add(options.tuning, plan));
-  cvk_plan_destroy(plan);
-  options.strategy = NULL;
-
+  cvk_options options = tuned_to_naive("in=8,out=8,size=9x9,kernel=3,pad=1");
   graph *g = graph_create(case_stream(__func__, 0));
   const cvk_value x = input(g, DIMS(1, 8, 9, 9));
   const cvk_value y = STEP(g, ACTIVATE, .inputs = {conv(g, x, 8, 3)}, .activation = CVK_SILU);
