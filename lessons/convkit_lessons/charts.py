@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
-from convkit_plots import lettering, scales, style
+from convkit_plots import lettering, scales, style, units
 from convkit_plots.intervals import Interval
 from convkit_plots.sheet import MARGIN, SMALL, WHISKER, Canvas, Key
 
@@ -33,9 +33,10 @@ _HATCH: dict[str, Any] = {"fill": False, "hatch": "////", "edgecolor": "white", 
 class Bar:
     label: str
     value: Interval  # Interval(x) for a figure that has none
-    text: str  # at its end
     colour: str = PALETTE[0].colour
     hatched: float = 0  # the share of it, at its end, that is set apart
+    estimated: bool = False
+    mark: float | None = None  # where the chart's dashed line crosses it, if not at its own value
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,14 @@ def swatch(label: str, colour: str) -> Key:
     return Key(label, {"linestyle": "none", "marker": "s", "markersize": 7, "color": colour})
 
 
-def bars(rows: Sequence[Bar | str], label: str, mark: Mark | None = None) -> Chart:
-    """Level bars from zero. A string among them heads those that follow."""
+def bars(
+    rows: Sequence[Bar | str],
+    label: str,
+    mark: Mark | None = None,
+    shown: Callable[[float], str] = units.digits,
+) -> Chart:
+    """Level bars from zero. A string among them heads those that follow. The figure at a bar's end
+    is always its length, as `shown` words it."""
 
     def draw(canvas: Canvas) -> None:
         canvas.key_row([Key(mark.label, _MARK)] if mark else [])
@@ -81,30 +88,27 @@ def bars(rows: Sequence[Bar | str], label: str, mark: Mark | None = None) -> Cha
             canvas.text(
                 MARGIN, top + i * pitch + 0.05, text, weight="bold" if is_head else "normal"
             )
-        end = 1.03 * mark.value if mark else 0
+        marks = [bar.mark or mark.value for _, bar in drawn] if mark else []
+        end = 1.03 * max(marks, default=0)
         for i, bar in drawn:
+            text = units.about(bar.estimated) + shown(bar.value.value)
             axes.barh(i, bar.value.value, height=0.68, color=bar.colour)
             if bar.hatched:
                 back = -bar.hatched * bar.value.value
                 axes.barh(i, back, height=0.68, left=bar.value.value, **_HATCH)
             axes.plot([bar.value.low, bar.value.high], [i, i], path_effects=_OUTLINE, **WHISKER)
             axes.annotate(
-                lettering.literal(bar.text),
+                lettering.literal(text),
                 (bar.value.high, i),
                 (4, 0),
                 textcoords="offset points",
                 va="center",
                 bbox={"color": "white", "pad": 0.6},
             )
-            end = max(end, bar.value.high / (1 - (lettering.inches(bar.text, SMALL) + 0.1) / width))
+            end = max(end, bar.value.high / (1 - (lettering.inches(text, SMALL) + 0.1) / width))
         if mark:
             places = [i for i, _ in drawn]  # and not across the headings
-            axes.vlines(
-                [mark.value] * len(places),
-                [i - 0.5 for i in places],
-                [i + 0.5 for i in places],
-                **_MARK,
-            )
+            axes.vlines(marks, [i - 0.5 for i in places], [i + 0.5 for i in places], **_MARK)
         axes.set(xlim=(0, end or 1), ylim=(len(rows) - 0.5, -0.5), yticks=[], xlabel=label)
         axes.xaxis.set_major_locator(MaxNLocator(int(width * 1.4) + 1, steps=[1, 2, 5, 10]))
         axes.spines["left"].set_visible(False)

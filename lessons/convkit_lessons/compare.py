@@ -41,7 +41,8 @@ class Timing:
     @property
     def rate(self) -> Interval:
         """In GFLOP/s, counting the direct method's."""
-        return median_interval([self.flops / seconds / 1e9 for seconds in self.rounds])
+        time, giga = self.time, self.flops / 1e9
+        return Interval(giga / time.value, time.ends and (giga / time.high, giga / time.low))
 
     @property
     def gflops(self) -> str:

@@ -49,5 +49,5 @@ def _rates(passes: dict[str, Trial], unit: str) -> Chart:
         rows.append(PASSES[which])
         for name, entry in trial.entries.items():
             colour = PALETTE[6].colour if name == PLAIN else style.look(name).colour
-            rows.append(Bar("oneDNN" if name == PEER else name, entry.rate, entry.gflops, colour))
+            rows.append(Bar("oneDNN" if name == PEER else name, entry.rate, colour))
     return bars(rows, unit)

@@ -6,7 +6,7 @@ from matplotlib.patches import Rectangle
 from convkit_lessons.charts import PALETTE, Bar, Chart, bars, swatch
 from convkit_lessons.compare import Timing, compare, leaders, tally
 from convkit_lessons.findings import Findings, Trial
-from convkit_plots import style
+from convkit_plots import style, units
 from convkit_plots.sheet import MARGIN, SMALL, Canvas
 
 LABELS = {
@@ -56,8 +56,8 @@ def _ladder(ladder: Trial, steps: dict[str, str]) -> Chart:
         heading = "Other libraries" if name in PEERS else "The ladder"
         rows += [] if heading in rows else [heading]
         look = OWN_LOOKS.get(name) or style.look(name)
-        rows.append(Bar(label, ladder[name].rate, str(ladder[name]), look.colour))
-    return bars(rows, "direct-equivalent GFLOP/s")
+        rows.append(Bar(label, ladder.compare(name, "by run").speedup, look.colour))
+    return bars(rows, "speed over im2col by run", shown=units.ratio)
 
 
 def _cell_text(cell: Trial) -> str:

@@ -36,6 +36,6 @@ def _passes(trials: list[Trial]) -> Chart:
     for trial in trials:
         rows.append(trial.name)
         for way, look in LOOKS.items():
-            text = f"{trial[way]}, {units.size(_bytes(trial, way))}"
-            rows.append(Bar(way, trial.compare("conv alone", way).speedup, text, look.colour))
-    return bars(rows, "time, over that of the convolution", Mark("the convolution alone", 1))
+            rows.append(Bar(way, trial.compare("conv alone", way).speedup, look.colour))
+    alone = Mark("the convolution alone", 1)
+    return bars(rows, "time, over that of the convolution", alone, units.ratio)

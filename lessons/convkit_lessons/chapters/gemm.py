@@ -45,18 +45,22 @@ def facts(findings: Findings) -> dict[str, object]:
         "convkit": f"convkit{on}",
         "openblas": f"openblas{on}",
         "steps": pairwise(dict.fromkeys(["", *STEPS, last_step, f"convkit{on}"])),
-        "charts": {"ladder": _ladder(top, peak), "sizes": _sizes(findings, trials, peak)},
+        "charts": {
+            "ladder": _ladder(top, peak, findings.cores),
+            "sizes": _sizes(findings, trials, peak),
+        },
     }
 
 
-def _ladder(top: Trial, peak: Mark) -> Chart:
+def _ladder(top: Trial, peak: Mark, cores: int) -> Chart:
     rows: list[Bar | str] = []
     for name in (name for name in LOOKS if name in top):
         entry = top[name]
         heading = "On " + units.counted(entry.threads, "thread")
         rows += [] if heading in rows else [heading]
-        rows.append(Bar(LABELS.get(name, name), entry.rate, entry.gflops, LOOKS[name].colour))
-    return bars(rows, "GFLOP/s", peak)
+        label, limit = LABELS.get(name, name), peak.value * min(entry.threads, cores)
+        rows.append(Bar(label, entry.rate, LOOKS[name].colour, 0, entry.estimated, limit))
+    return bars(rows, "GFLOP/s", Mark("the peak of the cores in use", peak.value))
 
 
 def _sizes(findings: Findings, trials: list[Trial], peak: Mark) -> Chart:

@@ -36,8 +36,8 @@ def _twins(trials: list[Trial]) -> Chart:
         rows.append(trial.name)
         for name, look in LOOKS.items():
             speed = trial.compare(name, "NCHW").speedup
-            rows.append(Bar(name, speed, str(trial[name]), look.colour))
-    return bars(rows, "speed over NCHW", Mark("NCHW", 1))
+            rows.append(Bar(name, speed, look.colour))
+    return bars(rows, "speed over NCHW", Mark("NCHW", 1), units.ratio)
 
 
 def _cliffs(counts: Trial) -> Chart:

@@ -115,8 +115,8 @@ def _trade_chart(trades: list[Trial], flops: dict[str, float]) -> Chart:
     for name, look in (("depthwise", style.look("depthwise")), ("separable", PALETTE[4])):
         promised = flops["dense"] / flops[name]
         rows.append(name.capitalize())
-        rows.append(Bar("by FLOPs", Interval(promised), units.ratio(promised), PALETTE[6].colour))
+        rows.append(Bar("by FLOPs", Interval(promised), PALETTE[6].colour))
         for trial in trades:
             gain = trial.compare(name, "dense")
-            rows.append(Bar(trial.name, gain.speedup, str(gain), look.colour))
-    return bars(rows, "speed over the dense layer")
+            rows.append(Bar(trial.name, gain.speedup, look.colour))
+    return bars(rows, "speed over the dense layer", shown=units.ratio)

@@ -30,11 +30,8 @@ def facts(findings: Findings) -> dict[str, object]:
     fastest = [entry.name for entry in leaders(trial[name] for name in tiles)]
     sizes = {key: trial.count(key) for key in ("height", "width", "depth", "channels")}
     pixels, halos = sizes["height"] * sizes["width"], findings.rows("halos")
-    memory = [
-        Bar(way.label, Interval(way.counted / 2**20), units.size(way.counted), way.colour)
-        for way in ways.values()
-    ]
-    time = [Bar(w.label, w.timing.time.times(1e3), str(w.timing), w.colour) for w in ways.values()]
+    memory = [Bar(way.label, Interval(way.counted / 2**20), way.colour) for way in ways.values()]
+    time = [Bar(way.label, way.timing.time.times(1e3), way.colour) for way in ways.values()]
     return sizes | {
         "image_bytes": trial.count("image_bytes"),
         "ways": ways.values(),
@@ -45,7 +42,10 @@ def facts(findings: Findings) -> dict[str, object]:
         "difference": max(row.number("error") for row in rows),
         "seamed_tile": halos[0].word("tile"),
         "seams": {row.word("halo"): row.number("wrong_pixels") / pixels for row in halos},
-        "charts": {"memory": bars(memory, "MiB"), "time": bars(time, "ms")},
+        "charts": {
+            "memory": bars(memory, "working memory (MiB)", shown=lambda m: units.size(m * 2**20)),
+            "time": bars(time, "time (ms)", shown=lambda ms: units.duration(ms / 1e3)),
+        },
     }
 
 

@@ -51,9 +51,10 @@ def _times(trial: Trial) -> Chart:
 
     def bar(entry: Timing) -> Bar:
         label, colour = LABELS[entry.name], style.look(entry.name).colour
-        return Bar(label, entry.per(unit).time, str(entry), colour, _transform_share(entry))
+        return Bar(label, entry.per(unit).time, colour, _transform_share(entry))
 
-    return bars([bar(trial[name]) for name in LABELS], f"time ({unit_name})")
+    rows = [bar(trial[name]) for name in LABELS]
+    return bars(rows, f"time ({unit_name})", shown=lambda time: units.duration(time * unit))
 
 
 def _sweep(trials: list[Trial], label: str) -> Chart:
