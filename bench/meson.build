@@ -19,11 +19,12 @@ endforeach
 bench_needs += [convkit_internal_dep, cc.find_library('dl', required: false)]
 
 bench_sources = files(
+  'analysis/breakdown.c',
   'analysis/change.c',
   'analysis/comparison.c',
   'analysis/crossings.c',
+  'analysis/diagnosis.c',
   'analysis/explain.c',
-  'analysis/gap.c',
   'analysis/roofline.c',
   'analysis/standings.c',
   'analysis/statistics.c',
@@ -32,6 +33,7 @@ bench_sources = files(
   'check/reference.c',
   'check/verify.c',
   'contestants/contestant.c',
+  'contestants/kernel_calls.c',
   'contestants/library.c',
   'contestants/list.c',
   'contestants/naive_gemm.c',
@@ -81,6 +83,7 @@ bench_sources = files(
   'support/threads.c',
   'timing/counters.c',
   'timing/harness.cpp',
+  'timing/experiments.c',
   'timing/repetition.c',
   'timing/rounds.c',
   'timing/sequence.c',

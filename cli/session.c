@@ -10,6 +10,7 @@
 #include "bench/support/memory.h"
 #include "bench/support/process.h"
 #include "bench/timing/counters.h"
+#include "bench/timing/experiments.h"
 #include "bench/timing/rounds.h"
 #include "bench/timing/sequence.h"
 #include "cli/child.h"
@@ -89,6 +90,7 @@ static bool time_sequence(study *s, const setting *place, sequence *next, contes
   const bool disturbed = detect_load(place, before, read_cpu_use(place));
   for (contest *timed = contests; timed < contests + next->count; timed++)
     for (size_t i = 0; i < timed->count; i++) timed->results[i].disturbed = disturbed;
+  run_experiments(&s->rules, next, contests);
   update_peak(&s->ceilings);
   for (size_t i = 0; i < next->count; i++) recheck_outrun_levels(&s->ceilings, &contests[i]);
   return true;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bench/analysis/diagnosis.h"
 #include "bench/analysis/explain.h"
 #include "bench/analysis/roofline.h"
 #include "bench/analysis/standings.h"
@@ -178,14 +179,11 @@ static void print_refusals(const contest *c, bool explain) {
   if (*names) print_wrapped(stdout, "  not for this layer: ", names);
 }
 
-static void print_activities(const result *r) {
-  if (!r || !r->has_activities) return;
-  char shares[128] = "";
-  for (activity a = 0; a < ACTIVITY_COUNT; a++)
-    if (r->activities[a] >= 0.005)
-      append(shares, sizeof shares, "%s%.0f%% %s", *shares ? ", " : "", 100 * r->activities[a],
-             a == ACTIVITY_WEIGHT_PACKING ? "packing weights" : activity_name(a));
-  print_line("  ", format_new("time of %s: %s", r->config.strategy, shares));
+static void print_diagnosis(const study *s, const contest *c) {
+  const diagnosis d = diagnose_contest(c, &s->ceilings);
+  if (!d.subject) return;
+  print_wrapped(stdout, "  time: ", d.shares);
+  print_wrapped(stdout, "  gap:  ", d.text);
 }
 
 void print_contest(const study *s, const contest *c, bool explain_refusals) {
@@ -209,9 +207,8 @@ void print_contest(const study *s, const contest *c, bool explain_refusals) {
                     r->config.detail);
   print_refusals(c, explain_refusals);
   if (!fastest) return;
-  print_activities(fastest);
-  print_activities(ranked[1]);
-  print_wrapped(stdout, "  why: ", explain_contest(c, &s->ceilings).text);
+  print_wrapped(stdout, "  why:  ", explain_contest(c, &s->ceilings).text);
+  print_diagnosis(s, c);
 }
 
 static const char *describe_caches(const contest_rules *rules) {

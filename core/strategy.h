@@ -59,7 +59,9 @@ enum { CVK_MOST_VARIANTS = 3 };
 typedef struct {
   const char *name;  // the record's own is cvk_ and this, with _ for -, so that export can name it
   int kind;          // tells apart strategies that share their methods
-  bool multiplies_matrices;  // by a microkernel, so that it has any arithmetic that one has
+  // By a microkernel, so that it has any arithmetic that one has. Its methods' blockings then start
+  // with that record, where the bench finds it.
+  bool multiplies_matrices;
   // Names for ways to overrule its cost model, which are worth measuring. Variant 0 has no name,
   // and overrules nothing.
   const char *variants[CVK_MOST_VARIANTS];

@@ -1,6 +1,6 @@
 #include "bench/analysis/explain.h"
 
-#include "bench/analysis/roofline.h"
+#include "bench/analysis/diagnosis.h"
 #include "bench/analysis/standings.h"
 #include "bench/support/text.h"
 
@@ -8,282 +8,282 @@
 
 enum { MOST_TIES_NAMED = 3 };
 
-// A sum of fewer terms spends about as long on loading and storing its result as on multiplying.
-enum { LONG_SUM = 16 };
+// A difference is worth naming, beside the largest, if it is this share of the lead. In a tie it
+// must be this share of the time.
+static const double OF_LEAD = 0.2, OF_TIME = 0.05;
 
-// A part of the gap is worth naming, beside the largest, if it is this share of the lead.
-static const double WORTH_NAMING = 0.25;
+static const double NEAR_ROOF = 0.75;  // two who are past this share cannot differ by much
+static const double FAR_APART = 1.1;   // medians that differ by so much tie only through noise
 
-static const double CLEARLY_FEWER = 0.8;  // multiplies, as a share of the winner's
+// Two contestants on one layer, the faster first.
+typedef struct {
+  const contest *c;
+  const ceilings *roofs;
+  const result *a, *b;
+} pair;
 
-static const char *const CAUSES[GAP_PARTS] = {
-    [GAP_ARITHMETIC] = "arithmetic", [GAP_IDLE_LANES] = "idle-lanes", [GAP_MEMORY] = "memory",
-    [GAP_PACKING] = "packing",       [GAP_TRANSFORMS] = "transforms", [GAP_WAITING] = "waiting",
-    [GAP_PRECISION] = "precision",   [GAP_UNEXPLAINED] = "unknown"};
+// The seconds by which each part favours the faster. A last one is taken out of the multiplies:
+// what they gain by their arithmetic, and not by their number.
+enum { PRECISION = PART_COUNT, DIFFERENCES };
+typedef struct {
+  double gain[DIFFERENCES];
+} differences;
 
-static label flops_label(double flops) {
+static const char *name_of(const result *r) { return r->config.strategy; }
+static bool is_naive(const result *r) { return equal(name_of(r), "naive"); }
+
+static label flops_label(const result *r) {
   static const char *const units[] = {"FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP"};
+  double flops = needed_flops(r->config.cost);
   size_t unit = 0;
   for (; flops >= 999.5 && unit + 1 < COUNT_OF(units); unit++) flops /= 1000;
   return label_of("%.3g %s", flops, units[unit]);
 }
 
-static label activity_label(double seconds) {
-  return seconds > 0 ? seconds_label(seconds) : label_of("none");
+static roof roof_of(pair p, const result *r) {
+  return roof_over(p.roofs, &p.c->problem, r->config.cost);
 }
 
-static void say_activity(explanation *e, const char *activity, double own, double other) {
-  SAY(e, "%s time %s (%s against %s)", own < other ? "less" : "more", activity,
-      activity_label(own).text, activity_label(other).text);
+static double share_of_roof(pair p, const result *r) {
+  return roof_of(p, r).seconds / median_seconds(r);
 }
 
-static void say_modelled(explanation *e, const char *what, label own, label other, double worth) {
-  SAY(e, "%s (%s against %s, worth %s)", what, own.text, other.text, seconds_label(worth).text);
+static differences differences_of(pair p) {
+  const breakdown a = break_down(p.c, p.a, p.roofs), b = break_down(p.c, p.b, p.roofs);
+  differences d = {{0}};
+  for (part i = 0; i < PART_COUNT; i++) d.gain[i] = b.spent[i] - a.spent[i];
+  // Both met the same machine, so its drift is just a dearer multiply.
+  d.gain[PART_ROOF] += d.gain[PART_DRIFT], d.gain[PART_DRIFT] = 0;
+  const double flops_a = needed_flops(p.a->config.cost), flops_b = needed_flops(p.b->config.cost);
+  if (flops_a > 0 && flops_b > 0) {
+    const double each_a = a.spent[PART_ROOF] / flops_a, each_b = b.spent[PART_ROOF] / flops_b;
+    const bool differ = p.a->config.cost.arithmetic != p.b->config.cost.arithmetic;
+    d.gain[PRECISION] = differ ? (each_b - each_a) * (flops_a + flops_b) / 2 : 0;
+    // So that two who multiply alike are never said to differ in that.
+    d.gain[PART_ROOF] = (flops_b - flops_a) * (each_a + each_b) / 2;
+  }
+  return d;
 }
 
-static bool differ_by_padding(const profile *a, const profile *b) {
-  return a->is_direct && b->is_direct;
-}
-
-static label traffic_label(const profile *p) {
-  return label_of("%s from %s", bytes_label(p->bytes).text, p->level);
-}
-
-static bool is_held_by_short_sums(const profile *slower, const profile *faster) {
-  return slower->short_sums > 0 && faster->short_sums == 0;
-}
-
-static void say_products(explanation *e, double gain, const profile *a, const profile *b) {
-  const profile *slower = gain < 0 ? a : b, *faster = gain < 0 ? b : a;
-  if (a->arithmetic == b->arithmetic || a->lacks_peak || b->lacks_peak)
-    SAY(e, "%s products", gain < 0 ? "slower" : "faster");
-  else
-    SAY(e, "products %s their own peak", gain < 0 ? "further below" : "nearer");
-  SAY(e, " (%.1f GFLOP/s against %.1f", a->flops / product_seconds(a, b) / 1e9,
-      b->flops / product_seconds(b, a) / 1e9);
-  if (slower->is_naive)
-    SAY(e, ": %s is a plain scalar loop)", slower->name);
-  else if (is_held_by_short_sums(slower, faster))
-    SAY(e, ": %s stores each sum after only %d channel%s)", slower->name, slower->short_sums,
-        slower->short_sums == 1 ? "" : "s");
-  else
-    SAY(e, ", which FLOPs and bytes do not explain)");
-}
-
-// Names a part of the gap as `a` sees it, to whom it is worth `gain` seconds.
-static void say_part(explanation *e, gap_part part, double gain, const profile *a,
-                     const profile *b) {
-  if (part <= GAP_MEMORY) SAY(e, gain < 0 ? "more " : part == GAP_MEMORY ? "less " : "fewer ");
-  if (part == GAP_ARITHMETIC)
-    say_modelled(e, differ_by_padding(a, b) ? "multiplies with padding" : "multiplies",
-                 flops_label(a->flops - a->idle_flops), flops_label(b->flops - b->idle_flops),
-                 fabs(gain));
-  if (part == GAP_IDLE_LANES)
-    say_modelled(e, "idle lanes", flops_label(a->idle_flops), flops_label(b->idle_flops),
-                 fabs(gain));
-  if (part == GAP_MEMORY)
-    say_modelled(e, "memory traffic", traffic_label(a), traffic_label(b), fabs(gain));
-  if (part == GAP_PRECISION)
-    say_modelled(e, gain < 0 ? "a lower peak" : "a higher peak",
-                 label_of("%s", arithmetic_name(a->arithmetic)),
-                 label_of("%s", arithmetic_name(b->arithmetic)), fabs(gain));
-  if (part == GAP_PACKING) say_activity(e, "packing", a->packing, b->packing);
-  if (part == GAP_TRANSFORMS) say_activity(e, "in transforms", a->transforms, b->transforms);
-  if (part == GAP_WAITING) say_activity(e, "starting and awaiting threads", a->waiting, b->waiting);
-  if (part == GAP_UNEXPLAINED) say_products(e, gain, a, b);
-}
-
-// The part that is largest in the direction of `sign`, other than `except`.
-static gap_part largest_part(const gap *g, double sign, gap_part except) {
-  gap_part largest = except == GAP_ARITHMETIC ? GAP_IDLE_LANES : GAP_ARITHMETIC;
-  for (gap_part part = GAP_ARITHMETIC; part < GAP_PARTS; part++)
-    if (part != except && sign * g->seconds[part] > sign * g->seconds[largest]) largest = part;
+// The difference that is largest in the direction of `sign`, other than `except`.
+static int largest_difference(const differences *d, double sign, int except) {
+  int largest = except == 0;
+  for (int i = 0; i < DIFFERENCES; i++)
+    if (i != except && sign * d->gain[i] > sign * d->gain[largest]) largest = i;
   return largest;
 }
 
-// The largest part, the next if it matters, and the largest that works against the winner.
-static void say_causes(explanation *e, const gap *g, const profile *a, const profile *b) {
-  const gap_part first = largest_part(g, 1, GAP_PARTS);
-  const gap_part second = largest_part(g, 1, first), against = largest_part(g, -1, first);
-  const double least = WORTH_NAMING * (b->seconds - a->seconds);
-  SAY(e, " through ");
-  say_part(e, first, g->seconds[first], a, b);
-  if (g->seconds[second] > least) {
-    SAY(e, ", and ");
-    say_part(e, second, g->seconds[second], a, b);
+// Of two direct methods, the one with more multiplies has them in the padding.
+static bool differ_by_padding(pair p) {
+  return p.a->config.cost.transform_flops == 0 && p.b->config.cost.transform_flops == 0;
+}
+
+// "120 us on packing", as the faster saves or spends it.
+static void say_difference(explanation *e, pair p, const differences *d, int i, const char *more) {
+  SAY(e, "%s%s ", seconds_label(fabs(d->gain[i])).text, more);
+  if (i == PRECISION)
+    SAY(e, "by multiplying in %s and not in %s", arithmetic_name(p.a->config.cost.arithmetic),
+        arithmetic_name(p.b->config.cost.arithmetic));
+  else if (i == PART_ROOF)
+    SAY(e, "on multiplies (%s against %s%s)", flops_label(p.a).text, flops_label(p.b).text,
+        differ_by_padding(p) ? ": the difference is the padding's zeros" : "");
+  else
+    SAY(e, "on %s", part_phrase((part)i));
+}
+
+static const char *cause_of(pair p, int difference) {
+  static const char *const causes[DIFFERENCES] = {
+      [PART_ROOF] = "arithmetic",       [PART_MICROKERNEL] = "microkernel",
+      [PART_IDLE_LANES] = "idle-lanes", [PART_PACKING] = "packing",
+      [PART_TRANSFORMS] = "transforms", [PART_LOOPS] = "overhead",
+      [PART_CACHES] = "caches",         [PART_MEMORY] = "memory",
+      [PART_THREADS] = "waiting",       [PART_DRIFT] = "unknown",
+      [PART_UNEXPLAINED] = "unknown",   [PRECISION] = "precision"};
+  return difference == PART_ROOF && differ_by_padding(p) ? "padding" : causes[difference];
+}
+
+// The largest saving, the next if it matters, and the largest cost.
+static const char *say_savings(explanation *e, pair p) {
+  const differences d = differences_of(p);
+  const int first = largest_difference(&d, 1, -1), second = largest_difference(&d, 1, first);
+  const int against = largest_difference(&d, -1, first);
+  const double least = OF_LEAD * (median_seconds(p.b) - median_seconds(p.a));
+  SAY(e, ", chiefly because it saves ");
+  say_difference(e, p, &d, first, "");
+  if (d.gain[second] > least) {
+    SAY(e, " and ");
+    say_difference(e, p, &d, second, "");
   }
-  if (-g->seconds[against] > least) {
-    SAY(e, ", despite ");
-    say_part(e, against, g->seconds[against], a, b);
+  if (-d.gain[against] > least) {
+    SAY(e, ", though it spends ");
+    say_difference(e, p, &d, against, " more");
   }
+  return cause_of(p, first);
 }
 
-static void say_what_is_hidden(explanation *e, const profile *a, const profile *b) {
-  if (!a->is_opaque && !b->is_opaque) return;
-  SAY(e, "; the FLOPs and bytes of %s", a->is_opaque ? a->name : b->name);
-  if (a->is_opaque && b->is_opaque) SAY(e, " and %s", b->name);
-  SAY(e, " are assumed");
+static bool is_tiny(pair p) {
+  return roof_of(p, p.a).bound == BOUND_OVERHEAD && share_of_roof(p, p.a) < 0.5;
 }
 
-static double least_seconds(const profile *p, const ceilings *roofs) {
-  return fmax(p->flops * (1 - p->saving) / roofs->peak, p->byte_seconds);
+static void say_tiny(explanation *e, pair p) {
+  SAY(e, ": the work is so small, %s at the roof, that what each call costs anyway decides",
+      seconds_label(roof_of(p, p.a).seconds).text);
 }
 
-static const char *cause_of(gap_part largest, const profile *a, const profile *b) {
-  if (largest == GAP_ARITHMETIC && differ_by_padding(a, b)) return "padding";
-  if (largest == GAP_UNEXPLAINED && b->is_naive) return "plain-loop";
-  if (largest == GAP_UNEXPLAINED && is_held_by_short_sums(b, a)) return "short-sums";
-  return CAUSES[largest];
+// The end of a sentence on two of whom one was not examined.
+static void say_what_is_hidden(explanation *e, pair p) {
+  const result *hidden = p.a->was_examined ? p.b : p.a, *other = hidden == p.a ? p.b : p.a;
+  if (hidden->who->alter) return;  // one of ours, which was too slow to be worth it
+  if (other->who->alter)
+    SAY(e, "; we cannot see into %s", name_of(hidden));
+  else
+    SAY(e, "; we can see into neither");
 }
 
 // Returns the cause.
-static const char *say_lead(explanation *e, const profile *a, const profile *b,
-                            const ceilings *roofs) {
-  const gap g = split_gap(a, b, roofs->peak);
-  const gap_part first = largest_part(&g, 1, GAP_PARTS);
-  const double ratio = b->seconds / a->seconds;
-  const double work = fmax(least_seconds(a, roofs), least_seconds(b, roofs));
-  SAY(e, " is %s%.*fx as fast as %s, by %s,", a->is_estimate || b->is_estimate ? "about " : "",
-      ratio < 10 ? 2 : 0, ratio, b->name, seconds_label(b->seconds - a->seconds).text);
-  if (first == GAP_UNEXPLAINED && work < roofs->call_seconds) {
-    SAY(e,
-        " on a layer so small that the cost of a call decides: its work needs %s, and an empty "
-        "call takes %s",
-        seconds_label(work).text, seconds_label(roofs->call_seconds).text);
+static const char *say_lead(explanation *e, pair p) {
+  const double ratio = median_seconds(p.b) / median_seconds(p.a);
+  const bool is_estimate = p.a->work_fraction < 1 || p.b->work_fraction < 1;
+  SAY(e, " is %s%.*fx as fast as %s (%s)", is_estimate ? "about " : "", ratio < 10 ? 2 : 0, ratio,
+      name_of(p.b), seconds_label(median_seconds(p.b)).text);
+  if (is_naive(p.b)) {
+    SAY(e, ", which is plain loops without vectors");
+    return "plain-loop";
+  }
+  if (p.a->was_examined && p.b->was_examined) return say_savings(e, p);
+  if (is_tiny(p)) {
+    say_tiny(e, p);
     return "overhead";
   }
-  say_causes(e, &g, a, b);
-  say_what_is_hidden(e, a, b);
-  return cause_of(first, a, b);
+  if (p.a->config.cost.arithmetic != p.b->config.cost.arithmetic)
+    SAY(e, ", and multiplies in %s and not in %s", arithmetic_name(p.a->config.cost.arithmetic),
+        arithmetic_name(p.b->config.cost.arithmetic));
+  else if (p.a->who->alter && p.a->config.cost.transform_flops > 0 &&
+           multiplies_less(p.a->config.cost, direct_cost(&p.c->problem)))
+    SAY(e, ", and needs %.0f%% of the direct method's multiplies",
+        100 * needed_flops(p.a->config.cost) / useful_flops(&p.c->problem));
+  say_what_is_hidden(e, p);
+  return "compared";
 }
 
-static bool multiplies_less(const profile *a, const profile *b) {
-  return a->flops - a->idle_flops < CLEARLY_FEWER * (b->flops - b->idle_flops);
-}
-
-// One expects the fewest multiplies to win, so where they lose, that needs a reason too. And a lead
-// over an opaque rival teaches little, so the next one that we can see into is explained as well.
-static const profile *telling_loser(const profile *ranked, size_t count, const profile *nearest) {
-  const profile *next = NULL;
-  for (const profile *p = nearest; p < ranked + count; p++) {
-    if (!p->is_beaten || p->is_opaque || p->is_estimate) continue;
-    if (multiplies_less(p, ranked)) return p == nearest ? NULL : p;
-    if (!next) next = p;
+static void say_balance(explanation *e, pair p) {
+  const differences d = differences_of(p);
+  const int saved = largest_difference(&d, 1, -1), spent = largest_difference(&d, -1, saved);
+  const double least = OF_TIME * median_seconds(p.a);
+  if (d.gain[saved] <= least) {
+    SAY(e, ": they spend about as long on the multiplies, and on each other part of the work");
+    return;
   }
-  return nearest->is_opaque ? next : NULL;
+  SAY(e, ": %s saves ", name_of(p.a));
+  say_difference(e, p, &d, saved, "");
+  if (-d.gain[spent] > least / 2) {
+    SAY(e, ", but spends ");
+    say_difference(e, p, &d, spent, " more");
+  } else {
+    SAY(e, ", which is too little to tell from noise");
+  }
 }
 
-static void say_loss(explanation *e, const profile *winner, const profile *loser, double peak) {
-  const gap g = split_gap(winner, loser, peak);
-  const gap_part part = largest_part(&g, 1, GAP_PARTS);
-  if (part == GAP_UNEXPLAINED) return;
-  SAY(e, "; %s%s loses through ", loser->name,
-      multiplies_less(loser, winner) ? " multiplies less, but" : "");
-  say_part(e, part, -g.seconds[part], loser, winner);
+static void say_why_tied(explanation *e, pair p) {
+  const interval speedup = ratio_interval(p.b, p.a);
+  const double share_a = share_of_roof(p, p.a), share_b = share_of_roof(p, p.b);
+  const result *ours = p.a->was_examined ? p.a : p.b, *other = ours == p.a ? p.b : p.a;
+  if (speedup.middle > FAR_APART) {
+    SAY(e, p.a->disturbed                    ? ": other work disturbed the rounds"
+           : speedup.confidence < CONFIDENCE ? ": the rounds are too few"
+                                             : ": the rounds scatter too widely");
+    SAY(e, " to tell %s from %s", name_of(p.a), name_of(p.b));
+  } else if (p.a->was_examined && p.b->was_examined) {
+    say_balance(e, p);
+  } else if (is_tiny(p)) {
+    say_tiny(e, p);
+  } else if (fmin(share_a, share_b) > NEAR_ROOF) {
+    SAY(e, ": both are so near their roofs, at %.0f%% and %.0f%%, that neither has much to gain",
+        100 * share_a, 100 * share_b);
+  } else if (ours->was_examined && multiplies_less(ours->config.cost, other->config.cost)) {
+    const breakdown b = break_down(p.c, ours, p.roofs);
+    SAY(e,
+        ": %s needs %.0f%% of the direct method's multiplies, but loses that gain again, "
+        "most of all to %s",
+        name_of(ours), 100 * needed_flops(ours->config.cost) / useful_flops(&p.c->problem),
+        part_phrase(largest_part(&b)));
+  } else {
+    if (share_a > 0 && share_b > 0)
+      SAY(e, ": they reach %.0f%% and %.0f%% of their roofs", 100 * share_a, 100 * share_b);
+    say_what_is_hidden(e, p);
+  }
 }
 
-static void say_ties(explanation *e, const profile *ranked, size_t count, size_t ties) {
-  SAY(e, " (%s) ties with", seconds_label(ranked[0].seconds).text);
-  size_t named = 0;
-  for (const profile *p = ranked + 1; p < ranked + count && named < MOST_TIES_NAMED; p++) {
-    if (p->is_beaten) continue;
-    named++;
+static void say_ties(explanation *e, const result *const *tied, size_t count) {
+  for (size_t i = 1; i < count && i <= MOST_TIES_NAMED; i++)
     SAY(e, "%s %s (%s)",
-        named == 1      ? ""
-        : named == ties ? " and"
-                        : ",",
-        p->name, seconds_label(p->seconds).text);
-  }
-  if (named < ties) SAY(e, " and %zu more", ties - named);
+        i == 1           ? " ties with"
+        : i + 1 == count ? " and"
+                         : ",",
+        name_of(tied[i]), seconds_label(median_seconds(tied[i])).text);
+  if (count > MOST_TIES_NAMED + 1) SAY(e, " and %zu more", count - MOST_TIES_NAMED - 1);
+  if (count > 2) SAY(e, ". Take the first two");
 }
 
-// For those who tie and for two losers, which may be NULL: one of each arithmetic, if they differ.
-static void say_precisions(explanation *e, const profile *ranked, size_t count,
-                           const profile *nearest, const profile *loser) {
-  const arithmetic_set winners = 1U << ranked->arithmetic;
+// Of those who are named, the error of one in each arithmetic, if those differ.
+static void say_precisions(explanation *e, const result *const *named, size_t count) {
+  const arithmetic_set winners = 1U << named[0]->config.cost.arithmetic;
   arithmetic_set told = winners;
-  for (const profile *p = ranked + 1; p < ranked + count; p++) {
-    if ((p->is_beaten && p != nearest && p != loser) || has_arithmetic(told, p->arithmetic))
-      continue;
+  for (size_t i = 1; i < count; i++) {
+    const arithmetic a = named[i]->config.cost.arithmetic;
+    if (has_arithmetic(told, a)) continue;
     if (told == winners)
-      SAY(e, " The precisions differ: %s errs by %.1e in %s", ranked->name, ranked->error,
-          arithmetic_name(ranked->arithmetic));
-    SAY(e, ", %s by %.1e in %s", p->name, p->error, arithmetic_name(p->arithmetic));
-    told |= 1U << p->arithmetic;
+      SAY(e, " The precisions differ: %s errs by %.1e", name_of(named[0]), named[0]->error);
+    SAY(e, ", %s by %.1e", name_of(named[i]), named[i]->error);
+    told |= 1U << a;
   }
   if (told != winners) SAY(e, ".");
 }
 
-explanation explain_ranking(const profile *ranked, size_t count, const ceilings *roofs) {
-  explanation e = {count > 1 ? "tie" : "alone", ""};
-  if (count == 0) return e;
-  const profile *nearest = NULL;
-  size_t ties = 0;
-  for (const profile *p = ranked + count - 1; p > ranked; p--) {
-    ties += !p->is_beaten;
-    if (p->is_beaten) nearest = p;
-  }
-  SAY(&e, "%s", ranked->name);
-  if (ties > 0) say_ties(&e, ranked, count, ties);
-  if (!nearest || (ties > 0 && nearest->is_naive)) {
-    SAY(&e,
-        ties ? ": this run cannot tell them apart." : " is the only contestant that was timed.");
-    say_precisions(&e, ranked, count, NULL, NULL);
-    return e;
-  }
-  if (ties > 0) SAY(&e, ", and");
-  e.cause = say_lead(&e, ranked, nearest, roofs);
-  const profile *loser = telling_loser(ranked, count, nearest);
-  if (loser) say_loss(&e, ranked, loser, roofs->peak);
-  SAY(&e, ".");
-  say_precisions(&e, ranked, count, nearest, loser);
-  return e;
-}
-
-// A direct method sums over taps and channels at once, but Winograd over the channels alone.
-static int short_sums_of(const problem *p, call_cost cost) {
-  if (cost.transform_flops == 0 || p->pass != PASS_FORWARD) return 0;
-  const int64_t channels = p->conv.in_channels / p->conv.groups;
-  return channels < LONG_SUM ? (int)channels : 0;
-}
-
-static profile profile_of(const contest *c, const result *r, const ceilings *roofs) {
-  const call_cost cost = r->config.cost;
-  const roof limit = roof_over(roofs, &c->problem, cost);
-  const double seconds = median_seconds(r), seen = r->has_activities ? seconds : 0;
-  const double needed = cost.flops - cost.idle_flops;
-  const double at_own_peak = compute_seconds(roofs, cost) * roofs->peak - cost.transform_flops;
-  const bool saves = cost.arithmetic != CVK_FP32 && at_own_peak > 0;
-  return (profile){
-      .name = r->config.strategy,
-      .seconds = seconds,
-      .packing = seen * (r->activities[ACTIVITY_PACKING] + r->activities[ACTIVITY_WEIGHT_PACKING]),
-      .transforms = seen * r->activities[ACTIVITY_TRANSFORMS],
-      .waiting = seen * r->activities[ACTIVITY_OTHER],
-      .flops = cost.flops - cost.transform_flops,
-      .idle_flops = cost.idle_flops,
-      .arithmetic = cost.arithmetic,
-      .saving = saves ? 1 - at_own_peak / (cost.flops - cost.transform_flops) : 0,
-      .error = r->error,
-      .level = limit.level,
-      .bytes = limit.bytes,
-      .byte_seconds = limit.byte_seconds,
-      .short_sums = short_sums_of(&c->problem, cost),
-      .lacks_peak = limit.bound == BOUND_UNKNOWN,
-      .is_naive = equal(r->config.strategy, "naive"),
-      .is_opaque = !r->has_activities,
-      .is_direct = cost.transform_flops == 0 && needed > 0.99 * useful_flops(&c->problem) &&
-                   needed < 1.01 * direct_flops(&c->problem),
-      .is_estimate = r->work_fraction < 1};
+// Among our own, where a lead can be explained: the last that was examined, unless it has been.
+static const result *instructive_loser(pair first, const result **ours) {
+  const result *examined[MOST_EXAMINED];
+  const size_t count = choose_examined(first.c, examined);
+  if (count < 2) return NULL;
+  *ours = examined[0];
+  const result *loser = examined[count - 1];
+  const bool is_told = first.a == *ours && first.b == loser;
+  return loser->was_examined && (*ours)->was_examined && !is_told && beats(*ours, loser) ? loser
+                                                                                         : NULL;
 }
 
 explanation explain_contest(const contest *c, const ceilings *roofs) {
-  const result *ranked[MAX_CONTESTANTS];
-  profile profiles[MAX_CONTESTANTS];
+  explanation e = {"alone", ""};
+  const result *ranked[MAX_CONTESTANTS], *named[MAX_CONTESTANTS + 3];
   const size_t count = rank_results(c, ranked);
-  for (size_t i = 0; i < count; i++) {
-    profiles[i] = profile_of(c, ranked[i], roofs);
-    profiles[i].is_beaten = beats(ranked[0], ranked[i]);
+  if (count == 0) return e;
+  size_t ties = 0;
+  named[0] = ranked[0];
+  for (size_t i = 1; i < count; i++)
+    if (!beats(ranked[0], ranked[i])) named[++ties] = ranked[i];
+  SAY(&e, "%s (%s)", name_of(ranked[0]), seconds_label(median_seconds(ranked[0])).text);
+  if (count == 1) {
+    SAY(&e, " is the only contestant that was timed.");
+    return e;
   }
-  return explain_ranking(profiles, count, roofs);
+  size_t names = ties ? ties + 1 : 2;
+  if (ties == 0) named[1] = ranked[1];
+  const pair first = {c, roofs, named[0], named[1]};
+  if (ties > 0) {
+    e.cause = "tie";
+    say_ties(&e, named, names);
+    say_why_tied(&e, first);
+  } else {
+    e.cause = say_lead(&e, first);
+  }
+  SAY(&e, ".");
+  pair second = {.c = c, .roofs = roofs};
+  if ((second.b = instructive_loser(first, &second.a))) {
+    SAY(&e, " %s", name_of(second.a));
+    say_lead(&e, second);
+    SAY(&e, ".");
+    named[names++] = second.a, named[names++] = second.b;
+  }
+  say_precisions(&e, named, names);
+  return e;
 }

@@ -33,7 +33,7 @@ static double evicted_bytes(const problem *p, call_cost cost, double written) {
 }
 
 double compute_seconds(const ceilings *c, call_cost cost) {
-  double seconds = 0, in_fp32 = cost.flops;
+  double seconds = 0, in_fp32 = needed_flops(cost);
   for (arithmetic a = CVK_FP32 + 1; a < ARITHMETIC_COUNT; a++) {
     if (cost.other_flops[a] == 0) continue;
     if (peak_of(c, a) == 0) return 0;

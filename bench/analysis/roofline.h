@@ -1,5 +1,6 @@
-// The roofline model: a call takes at least as long as its arithmetic at the peak, and at least as
-// long as its bytes at the bandwidth of the level that they come from.
+// The roofline model: a call takes at least as long as its multiplies at the peak, and at least as
+// long as its bytes at the bandwidth of the level that they come from. Idle lanes and transforms
+// keep the FMA units busy too, but they count as distance from the roof.
 #pragma once
 
 #include "bench/contestants/contestant.h"
@@ -16,7 +17,8 @@ typedef struct {
   bound bound;
 } roof;
 
-// The least time for its FLOPs, each at the peak of its own arithmetic; 0 if that is unknown.
+// The least time for its needed FLOPs, each at the peak of its own arithmetic; 0 if that is
+// unknown.
 double compute_seconds(const ceilings *c, call_cost cost);
 
 // For a call that finds the caches as the problem says.

@@ -1,5 +1,7 @@
 #include "bench/analysis/standings.h"
 
+#include "bench/support/text.h"
+
 bool beats(const result *a, const result *b) {
   return judge_speedup(ratio_interval(b, a), a->disturbed) == IS_FASTER;
 }
@@ -19,6 +21,29 @@ size_t rank_results(const contest *c, const result *ranked[MAX_CONTESTANTS]) {
 const result *fastest_result(const contest *c) {
   const result *ranked[MAX_CONTESTANTS];
   return rank_results(c, ranked) > 0 ? ranked[0] : NULL;
+}
+
+bool multiplies_less(call_cost a, call_cost b) { return needed_flops(a) < 0.8 * needed_flops(b); }
+
+size_t choose_examined(const contest *c, const result *examined[MOST_EXAMINED]) {
+  const result *ours[MAX_CONTESTANTS];
+  size_t count = 0;
+  for (size_t i = 0, all = rank_results(c, ours); i < all; i++) {
+    const bool is_far_behind = count > 0 && equal(ours[i]->config.strategy, "naive");
+    if (ours[i]->who->alter && ours[i]->work_fraction == 1 && !is_far_behind)
+      ours[count++] = ours[i];
+  }
+  for (size_t i = 0; i < count && i < 2; i++) examined[i] = ours[i];
+  if (count <= 2) return count;
+  const result *fewest = ours[1], *beaten = NULL;
+  for (size_t i = 1; i < count; i++) {
+    if (multiplies_less(ours[i]->config.cost, fewest->config.cost)) fewest = ours[i];
+    if (!beaten && beats(ours[0], ours[i])) beaten = ours[i];
+  }
+  const bool surprises =
+      multiplies_less(fewest->config.cost, ours[0]->config.cost) && beats(ours[0], fewest);
+  examined[2] = surprises ? fewest : beaten;
+  return examined[2] && examined[2] != ours[1] ? 3 : 2;
 }
 
 standing standing_of(const contest *c, const result *r) {

@@ -15,5 +15,13 @@ const result *fastest_result(const contest *c);
 // Lists the timed results by rising median, and returns how many there are.
 size_t rank_results(const contest *c, const result *ranked[MAX_CONTESTANTS]);
 
+// Our contestants that are worth experiments: the fastest, the next, and one that a reader would
+// ask about. That is the one with the fewest multiplies, or else the nearest that is beaten.
+enum { MOST_EXAMINED = 3 };
+size_t choose_examined(const contest *c, const result *examined[MOST_EXAMINED]);
+
+// Whether `a` needs clearly fewer multiplies than `b`.
+bool multiplies_less(call_cost a, call_cost b);
+
 standing standing_of(const contest *c, const result *r);
 const char *standing_name(standing s);

@@ -4,6 +4,7 @@
 
 #include "bench/contestants/contestant.h"
 #include "bench/timing/harness.h"
+#include "bench/timing/observations.h"
 
 typedef struct {
   bench_pass pass;
@@ -35,6 +36,8 @@ typedef struct {
   bool disturbed;  // other work took the CPUs while it was timed
   bool has_activities;
   double activities[ACTIVITY_COUNT];  // shares of its time, which add up to 1
+  bool was_examined;
+  observations seen;  // by the experiments, if it was examined
 } result;
 
 typedef struct {

@@ -42,7 +42,7 @@ call_cost direct_cost(const problem *p) {
 
 void set_arithmetic(call_cost *cost, arithmetic a) {
   cost->arithmetic = a;
-  if (a != CVK_FP32) cost->other_flops[a] = cost->flops - cost->transform_flops;
+  if (a != CVK_FP32) cost->other_flops[a] = needed_flops(*cost);
 }
 
 const char *name_with_arithmetic(const char *name, arithmetic a) {

@@ -11,9 +11,16 @@ enum { MAX_CONTESTANTS = 48 };
 typedef struct {
   double flops, tensor_bytes, traffic_bytes, workspace_bytes;
   double idle_flops, transform_flops;    // parts of `flops`
-  double other_flops[ARITHMETIC_COUNT];  // and the parts that are not in fp32
+  double other_flops[ARITHMETIC_COUNT];  // the parts of needed_flops() that are not in fp32
+  double weight_bytes;                   // the part of `tensor_bytes` that is weights, as packed
   arithmetic arithmetic;                 // the coarsest that it multiplies in
+  bool transforms_weights;               // in every call; see winograd/weights.h
 } call_cost;
+
+// The multiplies that its method cannot do without, and their additions.
+static inline double needed_flops(call_cost cost) {
+  return cost.flops - cost.idle_flops - cost.transform_flops;
+}
 
 // Where a call's time goes. ACTIVITY_OTHER is what the rest leave: starting threads, and waiting.
 typedef enum {
@@ -30,6 +37,14 @@ static inline const char *activity_name(activity a) {
                                       "other"};
   return names[a];
 }
+
+// How an experiment changes a call. Its results then mean nothing.
+typedef struct {
+  bool on_one_thread;  // the same tasks, one after another
+  int kernel_calls;    // in place of each call of its innermost kernel; only profiled calls heed it
+} alteration;
+
+static const alteration UNALTERED = {false, 1};
 
 // How a contestant is going to run a problem, by its own account.
 typedef struct {
@@ -65,6 +80,9 @@ typedef struct {
 
   // One call that is not among the timed ones, and adds its wall time to the activities. Or NULL.
   bool (*run_profiled)(void *state, double seconds[ACTIVITY_COUNT]);
+
+  // Changes the calls from now on. NULL for those that we cannot experiment on.
+  void (*alter)(void *state, alteration how);
 
   arithmetic arithmetic;  // of a peer, which races only where that does
 } contestant;

@@ -2,17 +2,23 @@
 #include <stdlib.h>
 
 #include "bench/contestants/contestant.h"
+#include "bench/contestants/kernel_calls.h"
 #include "bench/contestants/stopwatches.h"
 #include "bench/support/memory.h"
 #include "bench/support/process.h"
 #include "bench/support/text.h"
-#include "conv/inspect.h"
+#include "conv/plan.h"
 #include "gemm/gemm.h"
+#include "winograd/winograd.h"
 
 typedef struct {
   const problem *p;
   cvk_plan *plans[CONV_PASSES];  // NULL for the passes that the problem lacks
   void *workspace;
+  alteration how;
+  struct {
+    int of_cost, of_target;
+  } threads[CONV_PASSES];  // that each plan has when it is unaltered
 } conv_state;
 
 const char LIMITED_DEFAULT[] = "default:limited";
@@ -90,6 +96,20 @@ static void name_default(const conv_state *s, configuration *config) {
     config->strategy = name_with_arithmetic("default", config->cost.arithmetic);
 }
 
+static double weight_bytes_of(const cvk_plan *plan) {
+  if (plan->pass == CVK_BACKWARD_WEIGHTS) return (double)cvk_weight_bytes(&plan->layer.shape);
+  double bytes = 0;
+  for (int64_t i = 0; i < plan->subproblem_count; i++)
+    bytes += (double)plan->subproblems[i].schedule.work.packed_bytes;
+  return bytes;
+}
+
+static bool transforms_weights(const cvk_plan *plan) {
+  const cvk_subproblem *first = plan->subproblems;
+  return plan->subproblem_count > 0 && first->method->run == cvk_winograd_forward &&
+         ((const cvk_winograd_blocking *)first->schedule.blocking)->transforms_late;
+}
+
 static call_cost cost_of(const conv_state *s) {
   call_cost total = {0};
   for (int pass = 0; pass < CONV_PASSES; pass++) {
@@ -97,11 +117,13 @@ static call_cost cost_of(const conv_state *s) {
     const cvk_cost cost = cvk_plan_cost(s->plans[pass]);
     const arithmetic a = choice_of(s->plans[pass]).arithmetic;
     total.arithmetic = coarser(total.arithmetic, a);
-    if (a != CVK_FP32) total.other_flops[a] += cost.flops - cost.transform_flops;
+    if (a != CVK_FP32) total.other_flops[a] += cost.flops - cost.idle_flops - cost.transform_flops;
     total.flops += cost.flops;
     total.idle_flops += cost.idle_flops;
     total.transform_flops += cost.transform_flops;
     total.tensor_bytes += cost.tensor_bytes;
+    total.weight_bytes += weight_bytes_of(s->plans[pass]);
+    total.transforms_weights |= transforms_weights(s->plans[pass]);
     total.traffic_bytes += cost.traffic_bytes;
     total.workspace_bytes =
         fmax(total.workspace_bytes, (double)cvk_plan_workspace_size(s->plans[pass]));
@@ -109,7 +131,7 @@ static call_cost cost_of(const conv_state *s) {
   if (s->p->pass == PASS_TRAIN) {  // two passes share x, two share dy, and packing reads w
     const double weights = tensor_elements(s->p, W) * sizeof(float);
     total.tensor_bytes -= (tensor_elements(s->p, X) + tensor_elements(s->p, DY)) * sizeof(float);
-    total.tensor_bytes += weights;
+    total.tensor_bytes += weights, total.weight_bytes += weights;
     total.traffic_bytes += 2 * weights;
   }
   return total;
@@ -126,6 +148,12 @@ bool prepare_library_conv(const void *context, const problem *p, configuration *
   conv_state *s = *state = allocate(1, sizeof *s);
   s->p = p;
   if (!choose_plans(s, config)) return false;
+  s->how = UNALTERED;
+  for (int pass = 0; pass < CONV_PASSES; pass++) {
+    if (!s->plans[pass]) continue;
+    s->threads[pass].of_cost = s->plans[pass]->cost.threads;
+    s->threads[pass].of_target = s->plans[pass]->target.threads;
+  }
   config->cost = cost_of(s);
   if (config->is_default || config->is_limited_default) name_default(s, config);
   if (config->cost.arithmetic != CVK_FP32) config->error_bound = p->error_limit;
@@ -161,11 +189,13 @@ static bool profile_pass(const conv_state *s, cvk_pass pass, double seconds[ACTI
     if (!set_weights(s, pass)) return false;
     seconds[ACTIVITY_WEIGHT_PACKING] += seconds_now() - start;
   }
-  const int threads = cvk_plan_cost(s->plans[pass]).threads;
+  const int threads = s->how.on_one_thread ? 1 : s->p->threads;  // those that it leaves idle wait
   cvk_stopwatch watches[MAX_CPUS];
   reset_stopwatches(watches, threads);
   cvk_plan_watch(s->plans[pass], watches);
+  if (s->how.kernel_calls != 1) repeat_kernel(s->plans[pass], s->how.kernel_calls);
   const bool ran = run_pass(s, pass);
+  if (s->how.kernel_calls != 1) restore_kernel(s->plans[pass]);
   cvk_plan_watch(s->plans[pass], NULL);
   read_stopwatches(watches, threads, seconds);
   return ran;
@@ -178,6 +208,16 @@ static bool profile_conv(void *state, double seconds[ACTIVITY_COUNT]) {
   return true;
 }
 
+static void alter_conv(void *state, alteration how) {
+  conv_state *s = state;
+  s->how = how;
+  for (int pass = 0; pass < CONV_PASSES; pass++) {
+    if (!s->plans[pass]) continue;
+    s->plans[pass]->cost.threads = how.on_one_thread ? 1 : s->threads[pass].of_cost;
+    s->plans[pass]->target.threads = how.on_one_thread ? 1 : s->threads[pass].of_target;
+  }
+}
+
 static void release_conv(void *state) {
   conv_state *s = state;
   for (int pass = 0; pass < CONV_PASSES; pass++) cvk_plan_destroy(s->plans[pass]);
@@ -186,8 +226,9 @@ static void release_conv(void *state) {
 }
 
 contestant library_conv(const char *strategy) {
-  return (contestant){strategy,        .context = strategy,     .prepare = prepare_library_conv,
-                      .run = run_conv, .release = release_conv, .run_profiled = profile_conv};
+  return (contestant){strategy,           .context = strategy,     .prepare = prepare_library_conv,
+                      .run = run_conv,    .release = release_conv, .run_profiled = profile_conv,
+                      .alter = alter_conv};
 }
 
 static bool prepare_gemm(const void *context, const problem *p, configuration *config,

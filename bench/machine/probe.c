@@ -81,6 +81,21 @@ double probe_rate(probe p) {
   return best;
 }
 
+double peak_right_now(cvk_isa isa, int threads) {
+  enum { FLOATS = 1024, SWEEPS = 256 };
+  const probe p = {PEAK, isa, threads, .arithmetic = CVK_FP32};
+  double rate = 0;
+  OMP(omp parallel num_threads(threads) reduction(+ : rate)) {
+    _Alignas(64) float data[FLOATS];
+    for (int i = 0; i < FLOATS; i++) data[i] = 0.5F;
+    OMP(omp barrier)
+    const double start = seconds_now();
+    const double flops = run_kernel(p, data, sizeof data, SWEEPS);
+    rate += flops / (seconds_now() - start);
+  }
+  return rate;
+}
+
 double probe_call_seconds(cvk_isa isa) {
   enum { CALLS = 32 };
   cvk_conv_desc desc = CVK_CONV_DESC_INIT;

@@ -16,6 +16,9 @@ typedef struct {
 // Each returns FLOPs or bytes per second, or 0 on failure. A copy counts what it reads and writes.
 double probe_rate(probe p);
 
+// The FMA peak at this moment, by a single trial of about a tenth of a millisecond.
+double peak_right_now(cvk_isa isa, int threads);
+
 // For a kernel that likwid has. `expected` is roughly the result, and sets the length of the run.
 double likwid_rate(probe p, double expected);
 

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bench/analysis/diagnosis.h"
 #include "bench/analysis/explain.h"
+#include "bench/analysis/standings.h"
 #include "bench/analysis/totals.h"
 
 static const double NANOSECONDS = 1e9;
@@ -146,6 +148,11 @@ static void add_median(cJSON *entries, const study *s, const contest *c, const r
   for (const result *peer = c->results; peer < c->results + c->count; peer++)
     if (peer != r && peer->is_peer && peer->repetitions > 0)
       put_speedup(speedups, peer->config.strategy, ratio_interval(peer, r));
+  if (r->was_examined) {
+    const breakdown b = break_down(c, r, &s->ceilings);
+    cJSON *parts = cJSON_AddObjectToObject(entry, "breakdown");
+    for (part p = 0; p < PART_COUNT; p++) put_number(parts, part_key(p), b.from_roof[p]);
+  }
   if (!r->has_activities) return;
   cJSON *activities = cJSON_AddObjectToObject(entry, "phase_seconds");
   for (activity p = 0; p < ACTIVITY_COUNT; p++)
@@ -199,6 +206,11 @@ static void add_verdict(cJSON *verdicts, const study *s, const contest *c) {
   const explanation why = explain_contest(c, &s->ceilings);
   put_string(json, "cause", why.cause);
   put_string(json, "explanation", why.text);
+  const diagnosis d = diagnose_contest(c, &s->ceilings);
+  if (!d.subject) return;
+  put_string(json, "examined", d.subject->config.strategy);
+  put_string(json, "largest_part", part_key(d.largest));
+  put_string(json, "diagnosis", d.text);
 }
 
 static void add_totals(cJSON *totals, const selection_list *selections, contest_span span) {
@@ -246,6 +258,7 @@ void put_modelled_cost(cJSON *entry, call_cost cost, roof limit) {
   put_number(entry, "executed_flops", cost.flops);
   put_number(entry, "idle_flops", cost.idle_flops);
   put_number(entry, "transform_flops", cost.transform_flops);
+  put_number(entry, "roof_flops", needed_flops(cost));
   put_number(entry, "tensor_bytes", cost.tensor_bytes);
   put_number(entry, "traffic_bytes", cost.traffic_bytes);
   put_string(entry, "roof_level", limit.level);

@@ -127,7 +127,10 @@ char *make_printable(char *text) {
 }
 
 // Where to break a text that is longer than `room`: at a space, else after a comma, else anywhere.
+// A number keeps its unit.
 static int break_point(const char *text, int room) {
+  for (int at = room; at > room / 2; at--)
+    if (text[at] == ' ' && !isdigit((unsigned char)text[at - 1])) return at;
   for (int at = room; at > room / 2; at--)
     if (text[at] == ' ') return at;
   for (int at = room; at > room / 2; at--)

@@ -8,14 +8,6 @@ static const double LONG_ITERATION = 0.1;
 
 enum { PROFILED_ITERATIONS = 3 };  // of which the quickest, and so the least disturbed, counts
 
-// A layer whose contestant is ready to run each of its instances.
-typedef struct {
-  assignment *assignment;
-  int count, next;
-  prepared_contestant instances[MOST_INSTANCES];
-  double workspace_bytes;
-} ready_layer;
-
 static bool prepare_layer(const sequence_layer *l, assignment *a, ready_layer *r) {
   for (r->assignment = a; r->count < l->instance_count; r->count++) {
     configuration config = {.variant = a->variant};
@@ -26,6 +18,18 @@ static bool prepare_layer(const sequence_layer *l, assignment *a, ready_layer *r
     r->workspace_bytes = config.cost.workspace_bytes;
   }
   return true;
+}
+
+bool prepare_layers(const sequence *s, assignment *assignments, ready_layer *layers) {
+  for (size_t i = 0; i < s->count; i++) assignments[i].outcome = RAN;
+  for (size_t i = 0; i < s->count; i++)
+    if (!prepare_layer(&s->layers[i], &assignments[i], &layers[i])) return false;
+  return true;
+}
+
+void release_layers(const sequence *s, ready_layer *layers) {
+  for (ready_layer *r = layers; r < layers + s->count; r++)
+    for (int i = 0; i < r->count; i++) release_contestant(&r->instances[i]);
 }
 
 static bool run_next_instance(void *state) {
@@ -52,7 +56,11 @@ static void start_iteration(const sequence *s, const ready_layer *first) {
       read_through(p->tensors[id], tensor_elements(p, id) * sizeof(float));
 }
 
-static bool warm_up(const sequence *s, ready_layer *layers) {
+bool warm_up(const sequence *s, ready_layer *layers) {
+  double seconds = 0;
+  for (const ready_layer *r = layers; r < layers + s->count; r++)
+    seconds += r->count * r->assignment->expected_seconds;
+  if (seconds > LONG_ITERATION) return true;
   start_iteration(s, layers);
   for (ready_layer *r = layers; r < layers + s->count; r++)
     for (int i = 0; i < r->count; i++)
@@ -66,7 +74,7 @@ static timing pool(timing a, timing b) {
                   a.cpu_seconds + share * (b.cpu_seconds - a.cpu_seconds)};
 }
 
-static bool time_iterations(const sequence *s, ready_layer *layers) {
+bool time_iterations(const sequence *s, ready_layer *layers) {
   // With nothing between them, many iterations go under one reading of the clock.
   const bool is_loop = s->count == 1 && s->eviction_bytes == 0;
   for (size_t i = 0; i < s->count; i++) layers[i].assignment->timing = (timing){0};
@@ -117,18 +125,9 @@ static bool profile_iterations(const sequence *s, ready_layer *layers) {
 }
 
 bool run_repetition(const sequence *s, assignment *assignments, bool profiled) {
-  double iteration_seconds = 0;
-  for (size_t i = 0; i < s->count; i++) {
-    iteration_seconds += s->layers[i].instance_count * assignments[i].expected_seconds;
-    assignments[i].outcome = RAN;
-  }
   ready_layer layers[MAX_SEQUENCE_LAYERS] = {0};
-  bool ran = true;
-  for (size_t i = 0; ran && i < s->count; i++)
-    ran = prepare_layer(&s->layers[i], &assignments[i], &layers[i]);
-  ran = ran && (iteration_seconds > LONG_ITERATION || warm_up(s, layers)) &&
-        (profiled ? profile_iterations(s, layers) : time_iterations(s, layers));
-  for (ready_layer *r = layers; r < layers + s->count; r++)
-    for (int i = 0; i < r->count; i++) release_contestant(&r->instances[i]);
+  const bool ran = prepare_layers(s, assignments, layers) && warm_up(s, layers) &&
+                   (profiled ? profile_iterations(s, layers) : time_iterations(s, layers));
+  release_layers(s, layers);
   return ran;
 }

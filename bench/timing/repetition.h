@@ -22,3 +22,19 @@ typedef struct {
 // There is an assignment for each layer. If this fails, an outcome says on which layer. A profiled
 // repetition finds the activities of those who can be profiled, and no timings.
 bool run_repetition(const sequence *s, assignment *assignments, bool profiled);
+
+// The steps of a repetition, for those who want more of the prepared contestants.
+
+// A layer whose contestant is ready to run each of its instances.
+typedef struct {
+  assignment *assignment;
+  int count, next;
+  prepared_contestant instances[MOST_INSTANCES];
+  double workspace_bytes;
+} ready_layer;
+
+// `layers` start as zeros, and are to be released even if this fails.
+bool prepare_layers(const sequence *s, assignment *assignments, ready_layer *layers);
+bool warm_up(const sequence *s, ready_layer *layers);          // unless an iteration is long
+bool time_iterations(const sequence *s, ready_layer *layers);  // into the assignments' timings
+void release_layers(const sequence *s, ready_layer *layers);

@@ -24,8 +24,11 @@ enum {
   CVK_MANY_ROTATIONS = 8,  // so many repay copying the inputs together first
 };
 
+struct cvk_slide;
+
 // A task takes one block of the channels, and a share of the tiles.
 typedef struct {
+  void (*kernel)(const struct cvk_slide *call);  // see conv/depthwise/slide.h
   int64_t block_channels, channel_blocks;
   bool prefetches;  // x and y
 } cvk_depthwise_blocking;
@@ -43,7 +46,8 @@ typedef struct {
   // The layer, with the steps of its packed weights. If it is one column wide, it lies on its side.
   cvk_shape shape;
   int rows, stride;  // of a tile; the inputs of a piece from one of its outputs to the next
-  bool is_folded;    // the image is one row, so a tile's rows follow each other along it
+  void (*kernel)(const struct cvk_slide *call);
+  bool is_folded;  // the image is one row, so a tile's rows follow each other along it
   int64_t sizes[CVK_AXES], periods[CVK_AXES];  // of a tile, in outputs; and their spacing
   int64_t tap_periods[CVK_AXES];               // the spacing of the taps in a piece
   cvk_box tiles;                               // of one image

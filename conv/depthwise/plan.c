@@ -48,8 +48,8 @@ static cvk_depthwise_blocking plan_depthwise(const cvk_depthwise_tiling *t,
                                              cvk_schedule *schedule) {
   const cvk_shape *s = &t->shape;
   const int64_t channels = s->groups * s->out_channels, tiles = t->count;
-  cvk_depthwise_blocking b = {.block_channels =
-                                  cvk_round_up(cvk_ceil_div(channels, blocks), CVK_LINE_FLOATS)};
+  cvk_depthwise_blocking b = {
+      t->kernel, .block_channels = cvk_round_up(cvk_ceil_div(channels, blocks), CVK_LINE_FLOATS)};
   b.channel_blocks = cvk_ceil_div(channels, b.block_channels);
   b.prefetches = b.channel_blocks == 1 && repays_prefetching(t, target);
   CVK_KEEP_BLOCKING(schedule, b);

@@ -19,7 +19,7 @@ typedef struct {
 } cvk_stream;
 
 // One call: a few tiles that follow each other along a row, some pieces, and a block of channels.
-typedef struct {
+typedef struct cvk_slide {
   uintptr_t x;   // the first tile's first input. It may be padding, where a pointer may not point.
   cvk_output y;  // or dy, from the first tile's first output on
   float *w, *dbias;

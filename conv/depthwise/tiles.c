@@ -17,7 +17,8 @@ cvk_depthwise_tiling cvk_tile_depthwise(const cvk_shape *shape, cvk_pass pass, c
   }
   t.stride =
       halves_with_three_taps(&axes[CVK_HEIGHT]) && halves_with_three_taps(&axes[CVK_WIDTH]) ? 2 : 1;
-  t.rows = cvk_slide_kernel_for(isa, pass, t.stride).rows;
+  const cvk_slide_kernel kernel = cvk_slide_kernel_for(isa, pass, t.stride);
+  t.rows = kernel.rows, t.kernel = kernel.run;
   t.is_folded = axes[CVK_HEIGHT].output == 1;
   t.sizes[CVK_DEPTH] = 1, t.sizes[CVK_HEIGHT] = t.is_folded ? 1 : t.rows;
   t.sizes[CVK_WIDTH] = (int64_t)CVK_TILE_SIDE * (t.is_folded ? t.rows : 1);
@@ -226,6 +227,7 @@ static void lay_out_tile(depthwise_walk *walk) {
 void cvk_slide_over_tiles(const cvk_task *task, cvk_pass pass, const cvk_depthwise_tiling *tiling,
                           cvk_range tiles, cvk_range channels, float *w) {
   const cvk_shape *s = &tiling->shape;
+  const cvk_depthwise_blocking *b = task->blocking;
   const bool forward = pass == CVK_FORWARD;
   const cvk_output y = cvk_output_from(
       forward ? task->result : (cvk_output){(float *)task->dy, .pitch = s->out_pitch}, 0,
@@ -233,8 +235,7 @@ void cvk_slide_over_tiles(const cvk_task *task, cvk_pass pass, const cvk_depthwi
 
   depthwise_walk walk;
   cvk_slide *call = &walk.call;
-  walk.tiling = tiling, walk.kernel = cvk_slide_kernel_for(task->isa, pass, tiling->stride).run,
-  walk.y = y;
+  walk.tiling = tiling, walk.kernel = b->kernel, walk.y = y;
   call->multiplier = s->out_channels / s->in_channels;
   call->first_output = channels.begin % call->multiplier;
   walk.x = task->source + channels.begin / call->multiplier;
@@ -246,7 +247,7 @@ void cvk_slide_over_tiles(const cvk_task *task, cvk_pass pass, const cvk_depthwi
     call->quotients[i] = i / (int32_t)cvk_min(call->multiplier, CVK_LINE_FLOATS);
   walk.has_partial_vector = call->channels % cvk_isa_lanes(task->isa) != 0;
   walk.vectors = cvk_ceil_div(call->channels, cvk_isa_lanes(task->isa));
-  walk.prefetches = ((const cvk_depthwise_blocking *)task->blocking)->prefetches;
+  walk.prefetches = b->prefetches;
   call->x_ahead = call->y_ahead = (cvk_stream){0};
   lay_out_tile(&walk);
 

@@ -1,6 +1,6 @@
 // The bands of planar convolution, and its cost.
 #include "conv/planar/maps.h"
-#include "conv/planar/planar.h"
+#include "conv/planar/products.h"
 
 CVK_BEGIN_PLANNING
 
@@ -84,10 +84,11 @@ static double reordering_cycles(int64_t channels, bool picks, int64_t span, int6
 
 // Chooses the bands and counts the work, for either pass.
 static cvk_planar_blocking plan_planar(const cvk_shape *s, const cvk_target *target,
-                                       cvk_schedule *schedule) {
+                                       cvk_planar_kernel *kernel, cvk_schedule *schedule) {
   enum { ROW_CYCLES = 40, BAND_CYCLES = 300 };   // to find a row in its tensor; to start a band
   enum { TASK_CYCLES = 1000, TERM_CYCLES = 5 };  // to prepare the shuffles; to list the offsets
-  const cvk_planar_blocking b = choose_band(s, target);
+  cvk_planar_blocking b = choose_band(s, target);
+  b.kernel = kernel;
   CVK_KEEP_BLOCKING(schedule, b);
   schedule->work.scratch_bytes = maps_bytes(s, &b) + cvk_filter_size(s) * (int64_t)sizeof(int32_t);
 
@@ -130,7 +131,8 @@ void cvk_plan_planar_forward(const cvk_request *request, cvk_schedule *schedule)
   const double pack_cycles_per_byte = 1;  // weights are moved one at a time
   const cvk_shape *s = request->shape;
   const cvk_target *target = request->target;
-  const cvk_planar_blocking b = plan_planar(s, target, schedule);
+  const cvk_planar_blocking b =
+      plan_planar(s, target, cvk_planar_kernels_for(target->isa)->forward, schedule);
   const int64_t blocks = cvk_ceil_div(s->groups, b.groups);
   cvk_division *work = &schedule->work;
   work->tasks =
@@ -145,7 +147,8 @@ void cvk_plan_planar_forward(const cvk_request *request, cvk_schedule *schedule)
 void cvk_plan_planar_gradient(const cvk_request *request, cvk_schedule *schedule) {
   const double total_cycles = 5;  // to add up the lanes of one sum
   const cvk_shape *s = request->shape;
-  const cvk_planar_blocking b = plan_planar(s, request->target, schedule);
+  const cvk_planar_blocking b = plan_planar(
+      s, request->target, cvk_planar_kernels_for(request->target->isa)->gradient, schedule);
   const int64_t bands = cvk_planar_band_count(s, &b);
   schedule->cost.cycles += total_cycles * (double)bands * (double)cvk_weight_count(s);
   cvk_division *work = &schedule->work;

@@ -125,9 +125,8 @@ static void sort_inputs(const band_walk *walk) {
       }
 }
 
-// Runs a kernel on each tile of outputs in each group. Long sums are added up in blocks.
-static void multiply_maps(const band_walk *walk, void (*kernel)(const cvk_planar_product *),
-                          float *w) {
+// Runs the kernel on each tile of outputs in each group. Long sums are added up in blocks.
+static void multiply_maps(const band_walk *walk, float *w) {
   const cvk_shape *s = walk->task->shape;
   const cvk_planar_blocking *b = walk->blocking;
   const cvk_even_tiles tiles = cvk_cut_evenly(s->out_channels, CVK_PLANAR_OUTPUTS);
@@ -145,7 +144,7 @@ static void multiply_maps(const band_walk *walk, void (*kernel)(const cvk_planar
         p.x = walk->x_maps + g * s->in_channels * b->x_map_floats;
         p.outputs = cvk_height_of(tiles, i), p.adds = k > 0;
         p.offsets = walk->offsets + k, p.terms = cvk_min(CVK_LONGEST_CHAIN, terms - k);
-        kernel(&p);
+        b->kernel(&p);
       }
 }
 
@@ -172,8 +171,7 @@ static void planar_forward(const cvk_task *task) {
     cvk_switch_activity(task->watch, CVK_PACKING);
     sort_inputs(&walk);
     cvk_switch_activity(task->watch, CVK_PRODUCTS);
-    multiply_maps(&walk, cvk_planar_kernels_for(task->isa)->forward,
-                  (float *)task->packed + channel * cvk_filter_size(s));
+    multiply_maps(&walk, (float *)task->packed + channel * cvk_filter_size(s));
     cvk_switch_activity(task->watch, CVK_PACKING);
     for (int64_t row = 0; row < walk.rows; row++) {
       const cvk_output pixels = cvk_output_from(y, pixel_of_row(&walk, row), 0);
@@ -217,7 +215,7 @@ static void planar_backward_weights(const cvk_task *task) {
                       s->out_pitch, (cvk_range){0, walk.columns}, walk.columns,
                       walk.y_maps + row * walk.y_row_floats);
     cvk_switch_activity(task->watch, CVK_PRODUCTS);
-    multiply_maps(&walk, cvk_planar_kernels_for(task->isa)->gradient, walk.gradient);
+    multiply_maps(&walk, walk.gradient);
     if (task->dbias) add_to_dbias(&walk, task->dbias + channel);
   }
   move_planar_weights(s, walk.groups, false, walk.gradient, task->result.data);

@@ -18,6 +18,9 @@ enum {
   CVK_PLANAR_VECTORS = 8,  // of pixels in a tile, at most
 };
 
+struct cvk_planar_product;
+typedef void cvk_planar_kernel(const struct cvk_planar_product *p);  // see conv/planar/products.h
+
 // The size of a band, and the layout of its maps in floats. Those of x are [channel][kernel depth]
 // [row][strand][pixel], and those of y are [channel][row][pixel].
 typedef struct {
@@ -25,6 +28,7 @@ typedef struct {
   int64_t row_period;             // only every so many rows of x are read
   int64_t x_rows, strands;
   int64_t strand_floats, x_map_floats, y_map_floats;
+  cvk_planar_kernel *kernel;
 } cvk_planar_blocking;
 
 // The bands of one image, for one block of the groups.

@@ -4,7 +4,7 @@
 #include "conv/planar/planar.h"
 
 // One call of a kernel: a few output channels, and some terms k of their sums.
-typedef struct {
+typedef struct cvk_planar_product {
   int outputs;            // up to CVK_PLANAR_OUTPUTS
   int64_t rows, columns;  // of the band
   const float *x;
@@ -18,8 +18,8 @@ typedef struct {
 } cvk_planar_product;
 
 typedef struct {
-  void (*forward)(const cvk_planar_product *p);
-  void (*gradient)(const cvk_planar_product *p);  // adds to w
+  cvk_planar_kernel *forward;
+  cvk_planar_kernel *gradient;  // adds to w
 } cvk_planar_kernels;
 
 const cvk_planar_kernels *cvk_planar_kernels_for(cvk_isa isa);

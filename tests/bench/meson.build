@@ -1,11 +1,12 @@
 # Each suite, with the functions that it replaces through the linker's --wrap, which Apple's lacks.
 # Those that hold contests do so by the made-up clock.
-bench_suites = {'conditions': [], 'costs': [], 'explain': [], 'roofline': [], 'statistics': [], 'verify': []}
+bench_suites = {'conditions': [], 'costs': [], 'explain': [], 'kernel_calls': [], 'roofline': [], 'statistics': [], 'verify': []}
 if cc.has_link_argument('-Wl,--wrap=free')
   clock = ['cvk_seconds', 'time_calls']
   bench_suites += {'contest': clock + 'cvk_sgemm_with', 'order': clock, 'tuner': clock + 'run_rounds'}
   bench_suites += {
     'ceilings': ['likwid_is_installed', 'probe_rate', 'read_cpu_use', 'time'],
+    'experiments': clock + ['peak_right_now', 'take_kernel_census', 'evict_caches'],
     'repetition': clock + ['evict_caches', 'prepare_eviction'],
     'probes': clock + 'cvk_choose_microkernel',
     'timed_work': onednn.found() ? ['dnnl_primitive_execute', 'cvk_seconds'] : [],

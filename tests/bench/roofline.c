@@ -79,13 +79,13 @@ TEST(pixels_that_a_stride_skips_are_not_counted_as_read) {
   assert_close(direct_cost(&p).tensor_bytes, 4.0 * (16 * 3 + 3 * 5 + 5 + 16 * 5));
 }
 
-TEST(products_are_held_to_their_own_peak_and_transforms_to_that_of_fmas) {
+TEST(the_roof_counts_the_needed_products_at_their_own_peak) {
   ceilings c = round_machine;
   c.other_peaks[CVK_INT16] = 200e9;
   const problem p = typed_problem("1", PASS_GEMM);
-  call_cost cost = {1e9, 1e6, .transform_flops = 0.2e9};
+  call_cost cost = {1e9, 1e6, .idle_flops = 0.1e9, .transform_flops = 0.2e9};
   set_arithmetic(&cost, CVK_INT16);
-  assert_close(roof_over(&c, &p, cost).seconds, 0.8e9 / 200e9 + 0.2e9 / 100e9);
+  assert_close(roof_over(&c, &p, cost).seconds, 0.7e9 / 200e9);
   assert_close(peak_of(&c, CVK_PAIRED), 150e9);
 }
 
@@ -108,7 +108,7 @@ int main(void) {
       cmocka_unit_test(what_the_cache_mode_evicts_comes_from_further_away),
       cmocka_unit_test(a_direct_method_need_not_multiply_the_padding),
       cmocka_unit_test(pixels_that_a_stride_skips_are_not_counted_as_read),
-      cmocka_unit_test(products_are_held_to_their_own_peak_and_transforms_to_that_of_fmas),
+      cmocka_unit_test(the_roof_counts_the_needed_products_at_their_own_peak),
       cmocka_unit_test(without_its_peak_a_contestant_has_no_roof),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

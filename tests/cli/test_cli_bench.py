@@ -55,7 +55,9 @@ def test_figures_follow_from_the_time_and_the_ceilings(network):
     levels = {level["name"]: level["bytes_per_second"] for level in ceilings["levels"]}
     for entry in medians(results):
         seconds = entry["real_time"] * 1e-9
-        at_peak = entry["executed_flops"] / ceilings["peak_flops_per_second"]
+        wasted = entry["idle_flops"] + entry["transform_flops"]
+        assert entry["roof_flops"] == pytest.approx(entry["executed_flops"] - wasted)
+        at_peak = entry["roof_flops"] / ceilings["peak_flops_per_second"]
         at_bandwidth = entry["roof_bytes"] / levels[entry["roof_level"]]
         assert entry["roof_seconds"] >= max(at_peak, at_bandwidth) * (1 - 1e-9)
         assert entry["roof_fraction"] == pytest.approx(entry["roof_seconds"] / seconds)

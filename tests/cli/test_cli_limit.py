@@ -78,7 +78,7 @@ def test_int16_races_beside_fp32_each_with_its_own_error_bound_and_roof(convkit,
     ceilings = context["ceilings"]
     peaks = ceilings["peak_flops_per_second"], ceilings["other_peak_flops_per_second"]["int16"]
     for entry, peak in zip((plain, coarse), peaks, strict=True):
-        at_peak = pytest.approx(entry["executed_flops"] / peak)
+        at_peak = pytest.approx(entry["roof_flops"] / peak)
         assert entry["bound"] != "compute" or entry["roof_seconds"] == at_peak
     with (convkit.folder / "out.csv").open() as stream:
         rows = {row["strategy"]: row for row in csv.DictReader(stream)}

@@ -92,6 +92,21 @@ def test_activities_add_up_and_belong_to_the_strategy(convkit, name):
     assert (activities["blocked"]["weight_packing"] > 0) == (name == "train")
 
 
+@pytest.mark.parametrize("name", ["forward", "backward-data", "backward-weights", "train"])
+def test_our_fastest_has_its_time_divided_from_the_roof_on_and_no_peer_has(convkit, name):
+    done, results = convkit.timed("bench", SMALL, "--pass", name)
+    entries = sorted(medians(results), key=lambda entry: entry["real_time"])
+    assert not any("breakdown" in entry for entry in entries if entry["is_peer"])
+    ours = next(entry for entry in entries if not entry["is_peer"] and not entry["estimated"])
+    parts, seconds = dict(ours["breakdown"]), ours["real_time"] * 1e-9
+    assert sum(parts.values()) == pytest.approx(seconds) and min(parts.values()) >= 0
+    assert parts.pop("roof") == pytest.approx(min(seconds, ours["roof_seconds"]))
+    (verdict,) = results["context"]["verdicts"]
+    assert verdict["examined"] == ours["strategy"]
+    assert parts[verdict["largest_part"]] == max(parts.values())
+    assert verdict["diagnosis"] in " ".join(done.stdout.split())
+
+
 def test_more_threads_than_cpus_are_warned_of(convkit):
     one_cpu = {min(os.sched_getaffinity(0))}
     words = ["bench", SMALL, "--strategy", "blocked", "--threads", "2"]

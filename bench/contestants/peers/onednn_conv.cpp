@@ -380,7 +380,7 @@ void release(void *state) { delete static_cast<Program *>(state); }
 
 }  // namespace
 
-const contestant onednn_conv = {"onednn", nullptr, true,    false,   prepare,
-                                run,      collect, release, nullptr, CVK_FP32};
-const contestant onednn_bf16 = {"onednn:bf16", nullptr, true,    false,   prepare_bf16,
-                                run,           collect, release, nullptr, BF16};
+const contestant onednn_conv = {"onednn", nullptr, true,    false,   prepare, run,
+                                collect,  release, nullptr, nullptr, CVK_FP32};
+const contestant onednn_bf16 = {"onednn:bf16", nullptr, true,    false,   prepare_bf16, run,
+                                collect,       release, nullptr, nullptr, BF16};

@@ -1,0 +1,117 @@
+#include "bench/analysis/breakdown.h"
+
+#include <string.h>
+
+#include "bench/analysis/statistics.h"
+#include "bench/support/text.h"
+
+// Experiments may contradict each other by this share of the time, as any two timings do. What
+// goes beyond it is unexplained.
+static const double NOISE = 0.05;
+
+const char *part_key(part p) {
+  static const char *const keys[PART_COUNT] = {"roof",       "microkernel", "idle_lanes", "packing",
+                                               "transforms", "loops",       "caches",     "memory",
+                                               "threads",    "drift",       "unexplained"};
+  return keys[p];
+}
+
+// Scales the parts from `first` to before `end` so that they add up to `total`, if they are any.
+static bool scale_to(double *parts, part first, part end, double total) {
+  double sum = 0;
+  for (part p = first; p < end; p++) sum += parts[p];
+  for (part p = first; sum > 0 && p < end; p++) parts[p] *= total / sum;
+  return sum > 0;
+}
+
+// A larger experiment less a smaller one. If they came out the other way, that is a contradiction.
+static double beyond(double larger, double smaller, double *contradictions) {
+  *contradictions += fmax(0, smaller - larger);
+  return fmax(0, larger - smaller);
+}
+
+// Divides the time of the products, beyond `at_peak` for all that the kernel multiplies.
+static void divide_products(const result *r, const observations *seen, double products,
+                            double at_peak, double *parts, double *contradictions) {
+  if (!seen->kernel.has_kernel) {
+    const bool is_all_loops = equal(r->config.strategy, "naive");
+    parts[is_all_loops ? PART_LOOPS : PART_UNEXPLAINED] +=
+        beyond(products, at_peak, contradictions);
+    return;
+  }
+  const double around = beyond(products, seen->seconds[SEEN_KERNEL], contradictions);
+  parts[PART_MICROKERNEL] = beyond(products - around, at_peak, contradictions);
+  // The core runs some of the loops while it finishes a kernel, so they may cost less than alone.
+  const double loops = fmin(around, seen->seconds[SEEN_LOOPS]);
+  // In another arithmetic, the loop over a row of tiles spends its time on packing their A.
+  parts[r->config.cost.arithmetic == CVK_FP32 ? PART_LOOPS : PART_PACKING] += loops;
+  parts[PART_CACHES] = around - loops;
+}
+
+// The parts as the experiments give them, and by how much those contradict each other.
+static double take_differences(const contest *c, const result *r, const observations *seen,
+                               double peak, double *parts) {
+  const call_cost cost = r->config.cost;
+  const double slowdown = fmax(1, seen->seconds[SEEN_FLOP] * peak);
+  parts[PART_DRIFT] = parts[PART_ROOF] * (slowdown - 1);
+  if (needed_flops(cost) > 0)
+    parts[PART_IDLE_LANES] = parts[PART_ROOF] * slowdown * cost.idle_flops / needed_flops(cost);
+
+  // One thread may be slower than its share, for it has only one core's caches. What the threads
+  // cost is then just their waiting.
+  const double warm = seen_in_all(seen, SEEN_WARM), alone = seen_in_all(seen, SEEN_ALONE);
+  const double waiting = seen->seconds[SEEN_WARM + ACTIVITY_OTHER];
+  const bool is_alone_faster = c->problem.threads == 1 || alone < warm - waiting;
+  const double *activities = seen->seconds + (is_alone_faster ? SEEN_ALONE : SEEN_WARM);
+  parts[PART_THREADS] = is_alone_faster ? fmax(0, warm - alone) : waiting;
+  parts[PART_LOOPS] = is_alone_faster ? activities[ACTIVITY_OTHER] : 0;
+  parts[PART_PACKING] = activities[ACTIVITY_PACKING] + activities[ACTIVITY_WEIGHT_PACKING];
+  parts[PART_TRANSFORMS] = activities[ACTIVITY_TRANSFORMS];
+
+  double contradictions = 0;
+  divide_products(r, seen, activities[ACTIVITY_PRODUCTS],
+                  parts[PART_ROOF] + parts[PART_DRIFT] + parts[PART_IDLE_LANES], parts,
+                  &contradictions);
+  parts[PART_MEMORY] = beyond(seen->seconds[SEEN_AS_TIMED], warm, &contradictions);
+  return contradictions;
+}
+
+// Makes the parts after the first add up to the rest of the time.
+static void fill_up(double *parts, double seconds) {
+  const double gap = seconds - parts[PART_ROOF];
+  parts[PART_UNEXPLAINED] = fmin(parts[PART_UNEXPLAINED], gap);
+  if (!scale_to(parts, PART_ROOF + 1, PART_UNEXPLAINED, gap - parts[PART_UNEXPLAINED]))
+    parts[PART_UNEXPLAINED] = gap;
+}
+
+breakdown break_down(const contest *c, const result *r, const ceilings *roofs) {
+  const double seconds = median_seconds(r);
+  observations seen = r->seen;
+  // With warm caches the two are the same call, and differ by noise alone.
+  if (c->problem.cache == CACHE_WARM) seen.seconds[SEEN_AS_TIMED] = seen_in_all(&seen, SEEN_WARM);
+  // The machine's pace may have changed since the timed rounds.
+  const double to_median = seconds / seen.seconds[SEEN_AS_TIMED];
+  for (observation o = 0; o < SEEN_COUNT; o++) seen.seconds[o] *= to_median;
+
+  breakdown b = {0};
+  b.spent[PART_ROOF] = fmin(seconds, compute_seconds(roofs, r->config.cost));
+  const double contradictions = take_differences(c, r, &seen, roofs->peak, b.spent);
+  b.spent[PART_UNEXPLAINED] += fmax(0, contradictions - NOISE * seconds);
+  fill_up(b.spent, seconds);
+
+  // The time that a roof allows for bytes is taken from waiting for them, and then from all parts.
+  memcpy(b.from_roof, b.spent, sizeof b.spent);
+  b.from_roof[PART_ROOF] = fmin(seconds, roof_over(roofs, &c->problem, r->config.cost).seconds);
+  const double allowed = b.from_roof[PART_ROOF] - b.spent[PART_ROOF];
+  scale_to(b.from_roof, PART_CACHES, PART_MEMORY + 1,
+           fmax(0, b.spent[PART_CACHES] + b.spent[PART_MEMORY] - allowed));
+  fill_up(b.from_roof, seconds);
+  return b;
+}
+
+part largest_part(const breakdown *b) {
+  part largest = PART_ROOF + 1;
+  for (part p = largest; p < PART_COUNT; p++)
+    if (b->from_roof[p] > b->from_roof[largest]) largest = p;
+  return largest;
+}

@@ -1,0 +1,21 @@
+// Timing a kernel alone, on the very tiles that a layer gives it. A plan keeps a pointer to its
+// innermost kernel, so an experiment can put in its place one that calls it several times, or
+// never. A repeated call finds its operands where the first has just left them.
+#pragma once
+
+#include "convkit.h"
+
+// Until restore_kernel(), the plan calls its kernel so many times wherever it would call it once,
+// and gives wrong results. One plan at a time may be in this state.
+void repeat_kernel(cvk_plan *plan, int calls);
+void restore_kernel(cvk_plan *plan);
+
+// The calls that a plan would have made of its kernel.
+typedef struct {
+  bool has_kernel;  // that we know how to replace
+  // Of a microkernel's tiles and sums, averaged with their multiplies as weights; or else 0.
+  double rows, columns, depth;
+} kernel_census;
+
+// Of the calls that this thread has left out since it last asked.
+kernel_census take_kernel_census(void);
