@@ -1,13 +1,16 @@
-"""The layers most worth a look: those with the most time at stake, and any that are wrong."""
+"""The layers that matter: any that are wrong, and then those with the most time at stake.
+
+A layer's stake is the time that could be saved on it: down to its roof, or down to a contestant
+that is surely faster, if that is more. A large layer that runs at its roof has none.
+"""
 
 from dataclasses import dataclass
 
 from convkit_plots import findings, precision, totals, units
 from convkit_plots.results import Layer, Result, Study
 
-COUNT = 3
-# Time that another contestant would surely save counts this much more than time merely spent.
-SURE_SAVING = 5
+MOST = 5
+LEAST_STAKE = 0.03  # of all layers' time. A smaller gain would count as a tie
 
 
 @dataclass(frozen=True)
@@ -17,19 +20,28 @@ class Pick:
 
 
 def picks(study: Study) -> list[Pick]:
-    def stake(layer: Layer) -> tuple[bool, float]:
-        return bool(layer.wrong), totals.weight(layer) + SURE_SAVING * _saving(layer)
-
     whole = sum(map(totals.weight, study.layers))
-    chosen = sorted(study.layers, key=stake, reverse=True)[:COUNT]
-    return [Pick(layer, _reason(study, layer, whole)) for layer in chosen]
+    worthy = [x for x in study.layers if x.wrong or _stake(x) >= LEAST_STAKE * whole]
+    worthy.sort(key=lambda layer: (bool(layer.wrong), _stake(layer)), reverse=True)
+    return [Pick(layer, _reason(study, layer, whole)) for layer in worthy[:MOST]]
+
+
+def _stake(layer: Layer) -> float:
+    return max(_saving(layer), _headroom(layer))
 
 
 def _saving(layer: Layer) -> float:
     default, fastest = layer.default, layer.fastest
-    if not default or not fastest or default.standing != "slower":
+    if not default or not fastest or not layer.default_loses:
         return 0
     return layer.count * (default.seconds - fastest.seconds)
+
+
+def _headroom(layer: Layer) -> float:
+    result = totals.chosen(layer)
+    if not result or not result.has_roof:
+        return 0
+    return layer.count * max(0, result.seconds - result.roof_seconds)
 
 
 def _reason(study: Study, layer: Layer, whole: float) -> str:
@@ -40,18 +52,25 @@ def _reason(study: Study, layer: Layer, whole: float) -> str:
     spent = totals.weight(layer)
     uses = f" in {layer.count} uses" if layer.count > 1 else ""
     sentences.append(
-        f"It takes {units.share(spent / whole)} of the {findings.time_of(study)}, "
-        f"{units.duration(spent, result.estimated)}{uses}, {_headroom(result)}."
+        f"With {_name(study, result)} it takes {units.duration(spent, result.estimated)}{uses}, "
+        f"{units.share(spent / whole)} of {findings.time_of(study)}."
     )
-    if saving := _saving(layer):
+
+    def gain(seconds: float) -> str:
+        return (
+            f"{units.duration(seconds)}: {units.share(seconds / spent)} of this layer's time, and "
+            f"{units.share(seconds / whole)} of the total."
+        )
+
+    saving, headroom = _saving(layer), _headroom(layer)
+    if headroom > saving:
+        sentences.append(f"Reaching its roof would save {gain(headroom)}")
+    if saving:
         sentences.append(
-            f"The default choice{precision.of(study.run, [result])} loses: {fastest.strategy}"
-            f"{precision.of(study.run, [fastest])} would save {units.duration(saving)}, "
-            f"or {units.share(saving / whole)} of that time."
+            f"The default choice loses here, and {_name(study, fastest)} would save {gain(saving)}"
         )
     return " ".join(sentences)
 
 
-def _headroom(result: Result) -> str:
-    pace = f"under {result.strategy} at {findings.pace(result)}"
-    return f"{pace}, which shows a fault in the model" if result.is_above_roof else pace
+def _name(study: Study, result: Result) -> str:
+    return findings.short_name(result) + precision.of(study.run, [result])

@@ -5,10 +5,10 @@ from convkit_plots.intervals import CONFIDENCE, NOISY, typical_reach
 from convkit_plots.results import Run, Study
 
 CACHES = {
-    "network": "Layers were timed in network order, so each finds the caches as the one before "
+    "network": "The layers ran in the network's order, so each found the caches as the one before "
     "left them.",
-    "warm": "Caches were warm: each layer ran in a loop and kept its weights in cache. In a "
-    "network it would not, and the winner can differ.",
+    "warm": "Caches were warm: each layer ran in a loop, so what fitted stayed in cache. In a "
+    "network, other layers would push it out, and the winner can differ.",
     "cold": "Caches were cold: they were emptied before each call.",
 }
 
@@ -21,12 +21,15 @@ def cache_mode(study: Study) -> str:
 
 def cache_sentence(study: Study) -> str:
     mode = cache_mode(study)
+    if study.is_gemm and mode == "warm":
+        return "Caches were warm: each product ran in a loop."
     return CACHES.get(mode, f"The cache mode was {mode}.")
 
 
 def caches_and_packing(run: Run, mode: str) -> str:
     caches = "network order" if mode == "network" else f"{mode} caches"
-    return f"{caches}, packing {'timed' if run.packing_timed else 'not timed'}"
+    packing = "packing" if run.pass_name == "gemm" else "packing the weights"
+    return f"{caches}, {packing} {'timed' if run.packing_timed else 'not timed'}"
 
 
 def interval_name(study: Study) -> str:
@@ -50,12 +53,12 @@ def points_above_roof(study: Study) -> str:
     ]
     if not names:
         return ""
-    return f"Above the roof, so the model or the ceilings are at fault: {units.listed(names)}."
+    return f"Faster than the roof allows, so that roof was set too low: {units.listed(names)}."
 
 
 def _noise(run: Run) -> list[str]:
     reach = typical_reach([r.time for study in run.studies for r in study.results if r.time.ends])
-    sentence = f"the run was noisy: half its intervals are ±{units.share(reach)} or wider"
+    sentence = f"the run was noisy: half its times are uncertain by ±{units.share(reach)} or more"
     return [sentence] if reach >= NOISY else []
 
 

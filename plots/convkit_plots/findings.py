@@ -4,7 +4,7 @@ import statistics
 from collections import Counter
 
 from convkit_plots import precision, sweeps, totals, units
-from convkit_plots.results import FP32, Layer, Result, Run, Study
+from convkit_plots.results import FP32, Layer, Machine, Result, Run, Study
 from convkit_plots.totals import Total
 
 PEER_OF = {"onednn": "oneDNN", "im2col-openblas": "OpenBLAS", "openblas": "OpenBLAS"}
@@ -17,6 +17,20 @@ def subject(study: Study) -> str:
     if study.is_gemm:
         return f"GEMM{limit}"
     return f"{study.source}, {PASS_NAMES.get(run.pass_name, run.pass_name)}{limit}"
+
+
+def noun(study: Study) -> str:
+    return "product" if study.is_gemm else "layer"
+
+
+def some_layers(count: int, among: int, noun: str = "layer") -> str:
+    if count == among > 1:
+        return f"both {noun}s" if among == 2 else f"all {among:,} {noun}s"
+    return f"{count:,} of {units.counted(among, noun)}"
+
+
+def the_heaviest(count: int, among: int, study: Study) -> str:
+    return f"the {count} of {among:,} {noun(study)}s that take longest"
 
 
 def default_name(run: Run) -> str:
@@ -82,7 +96,7 @@ def _extent(study: Study) -> str:
 
 
 def time_of(study: Study) -> str:
-    return "time of the layers that are here" if study.is_partial else "time"
+    return "the time of the layers that are here" if study.is_partial else "all layers' time"
 
 
 def heaviest(layers: list[Layer]) -> list[Layer]:
@@ -93,7 +107,7 @@ def where_time_goes(study: Study) -> str:
     layers = heaviest(study.all_layers)
     whole = sum(map(totals.weight, layers))
     (name, share), *others = [(x.name, units.share(totals.weight(x) / whole)) for x in layers[:3]]
-    return units.listed([f"{name} takes {share} of the {time_of(study)}", *map(" ".join, others)])
+    return units.listed([f"{name} takes {share} of {time_of(study)}", *map(" ".join, others)])
 
 
 def gemm_claims(study: Study) -> list[str]:
@@ -106,12 +120,11 @@ def gemm_claims(study: Study) -> list[str]:
 def _gemm_claim(study: Study, ours: list[Result]) -> str:
     best = max(ours, key=lambda result: result.rate.value)
     name = best.strategy + precision.of(study.run, (r for r in ours if r.strategy == best.strategy))
-    sentence = (
-        f"{name} reaches {units.about(best.estimated)}{units.digits(best.rate.value)} GFLOP/s"
-    )
+    rate = units.about(best.estimated) + units.digits(best.rate.value)
+    sentence = f"{name} reaches {'at best ' * (len(study.layers) > 1)}{rate} GFLOP/s"
     if peak := study.run.machine.peaks.get(best.arithmetic):
-        which = peak_name(best.arithmetic) if study.run.error_limit else "peak"
-        sentence += f", {units.share(best.rate.value * 1e9 / peak)} of the {which}"
+        share = units.share(best.rate.value * 1e9 / peak)
+        sentence += f", {share} of the {peak_name(best.arithmetic)}"
     arithmetics = {result.arithmetic for result in study.results if result.is_peer}
     speeds = [
         speed
@@ -133,11 +146,11 @@ def _gemm_speed(study: Study, strategy: str, arithmetic: str) -> str:
     speed = f"{units.ratio(statistics.geometric_mean(ratios))} the speed of {rival}"
     speed += precision.of(study.run, rivals)
     if len(ratios) > 1:
-        speed += f" (geometric mean; at worst {units.ratio(ratios[0])})"
+        speed += f" (geometric mean of {len(ratios):,} shapes; at worst {units.ratio(ratios[0])})"
     return speed
 
 
-def _winner_name(result: Result) -> str:
+def short_name(result: Result) -> str:
     """The default goes by a strategy's name, unless its three passes use different ones."""
     return "the default's mix of strategies" if result.strategy == "default" else result.strategy
 
@@ -148,48 +161,79 @@ def wins(study: Study) -> str:
 
 
 def _wins(study: Study) -> str:
-    fronts = [list(map(_winner_name, layer.leaders)) for layer in study.layers if layer.results]
+    fronts = [list(map(short_name, layer.leaders)) for layer in study.layers if layer.results]
     if not fronts:
         return "no contestant gave a right result"
+    if len(names := {result.strategy for result in study.results}) == 1:
+        return f"only {names.pop()} was timed"
     if len(study.layers) == 1:
         return f"{units.listed(fronts[0])} {'tie' if len(fronts[0]) > 1 else 'wins'}"
     winners = Counter(front[0] for front in fronts if len(front) == 1)
     ties = len(fronts) - winners.total()
+    among = len(study.layers)
     if not winners:
-        return f"the fastest contestants tie on {units.counted(ties, 'layer')}"
+        return f"there is no sure winner on {some_layers(ties, among, noun(study))}{_which(study)}"
     (first, count), *others = winners.most_common()
-    clauses = [f"{first} wins on {count:,} of {len(study.layers):,} layers"]
+    clauses = [f"{first} wins on {some_layers(count, among, noun(study))}{_which(study)}"]
     sentence = units.listed(clauses + [f"{name} on {count:,}" for name, count in others], most=9)
-    return f"{sentence}; the fastest tie on {ties:,}" if ties else sentence
+    return f"{sentence}; on {ties:,} there is a tie" if ties else sentence
+
+
+def _which(study: Study) -> str:
+    return " shown" if study.part else ""
 
 
 def default_record(study: Study) -> str:
-    """Among many ties, this says more than the outright wins. Empty if it was not timed."""
-    standings = [layer.default.standing for layer in study.layers if layer.default]
-    if not standings:
+    """How often it wins, ties and loses. Empty if it was not timed, or had no rival."""
+    contests = [layer for layer in study.layers if len(layer.results) > 1]
+    standings = Counter(layer.default.standing for layer in contests if layer.default)
+    verbs = {"winner": "wins", "tied": "ties for first", "slower": "is beaten"}
+    counts = [(verb, standings[key]) for key, verb in verbs.items() if standings[key]]
+    if not counts:
         return ""
-    unbeaten = len(standings) - standings.count("slower")
-    layers = units.counted(len(study.layers), "layer")
-    record = f"{default_name(study.run)} wins or ties on {unbeaten:,} of {layers}"
-    return record + precision.across(study)
-
-
-def limit(result: Result) -> str:
-    """What bounds a result, in a word or two."""
-    if not result.has_roof:
-        return "an unknown roof"
-    if result.bound != "memory":
-        return result.bound
-    return f"{result.roof_level} bandwidth"
+    (first, count), *others = counts
+    clauses = [f"{first} on {some_layers(count, len(study.layers))}"]
+    clauses += [f"{verb} on {count:,}" for verb, count in others]
+    return f"{default_name(study.run)} {units.listed(clauses)}{precision.across(study)}"
 
 
 def peak_name(arithmetic: str) -> str:
     return f"{'FMA' if arithmetic == FP32 else arithmetic} peak"
 
 
+def binding_roof(machine: Machine, result: Result) -> str:
+    """The name of the arithmetic whose peak sets its roof, or of the level whose bandwidth does."""
+    is_flat = result.bound == "compute"
+    if result.bound == "overhead":  # which does not say
+        peak = machine.peaks.get(result.arithmetic, 0)
+        is_flat = result.roof_flops >= 0.97 * peak * result.roof_seconds
+    return result.arithmetic if is_flat else result.roof_level
+
+
+def roofs_of_winners(study: Study) -> str:
+    """Which roofs bind, and how far off the winners are."""
+    winners = [x.fastest for x in study.layers if x.fastest and x.fastest.has_roof]
+    if not winners:
+        return "The winners' roofs are unknown"
+    fractions = sorted(winner.roof_fraction for winner in winners)
+    span = " to ".join(dict.fromkeys(map(units.share, (fractions[0], fractions[-1]))))
+    if fractions[-1] > 1:
+        most = units.share(fractions[-1])
+        return f"A winner reaches {most} of its roof, so that roof was set too low"
+    machine = study.run.machine
+    roofs = Counter(binding_roof(machine, winner) for winner in winners)
+    (first, count), *others = [
+        (f"the {peak_name(name)}" if name in machine.peaks else f"{name} bandwidth", count)
+        for name, count in roofs.most_common()
+    ]
+    if len(study.layers) == 1:
+        return f"The roof is {first}, and {short_name(winners[0])} reaches {span} of it"
+    layers = some_layers(count, len(study.layers), noun(study)) + _which(study)
+    clauses = [f"The roof is {first} on {layers}", *(f"{name} on {n:,}" for name, n in others)]
+    return f"{units.listed(clauses, most=9)}; the winners reach {span} of it"
+
+
 def pace(result: Result) -> str:
-    if not result.has_roof:
-        return "an unknown share of its roof"
     roofs = {
         "compute": f"the {peak_name(result.arithmetic)}",
         "memory": f"the {result.roof_level} roof",

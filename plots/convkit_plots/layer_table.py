@@ -1,7 +1,7 @@
 """The table with a row per layer, which page.js sorts and filters. Each row opens to show every
 contestant, with or without that script."""
 
-from convkit_plots import tables, totals, units
+from convkit_plots import bars, cautions, findings, parts, precision, tables, totals, units
 from convkit_plots.markup import Markup, join, tag
 from convkit_plots.results import Layer, Result, Study
 
@@ -20,45 +20,88 @@ def anchor(section: str, layer: Layer) -> str:
     return f"{section}-layer{layer.index}"
 
 
-def render(section: str, study: Study) -> Markup:
-    peers = sorted({result.strategy for result in study.results if result.is_peer}, reverse=True)
-    whole = sum(map(totals.weight, study.layers)) if study.is_network else 0
-    has_limit = bool(study.run.error_limit)
-    names = ["layer", *["share"] * bool(whole), "time", *["error"] * has_limit, "winner"]
-    names += [f"against {peer}" for peer in peers]
-    names += ["cause"] * any(layer.cause for layer in study.layers)
-    head = tag("tr", *(_heading(name) for name in names))
-    columns = tables.columns_of(study)
+class Table:
+    def __init__(self, section: str, study: Study) -> None:
+        self.section, self.study = section, study
+        self.peers = sorted({r.strategy for r in study.results if r.is_peer}, reverse=True)
+        self.whole = sum(map(totals.weight, study.layers)) if study.is_network else 0
+        self.columns = tables.columns_of(study)
+        self.names = [
+            "layer",
+            *["share"] * bool(self.whole),
+            "time",
+            *["error"] * bool(study.run.error_limit),
+            *["roof and losses"] * any(layer.examined for layer in study.layers),
+            "winner",
+            *(f"against {peer}" for peer in self.peers),
+            *["cause"] * any(layer.cause for layer in study.layers),
+        ]
 
-    bodies = []
-    for place, layer in enumerate(study.layers):
-        cells = _cells(layer, whole, peers)
-        is_open = {"open": ""} if len(study.layers) <= OPEN_UP_TO else {}
-        more = tag(
-            "details",
-            tag("summary", units.typeset(layer.explanation)),
-            tables.results_table(layer, columns),
-            **is_open,
+    def row(self, place: int, in_full: bool) -> Markup:
+        """Only a full one lists the contestants."""
+        layer = self.study.layers[place]
+        cells = _cells(layer, self.whole, self.peers)
+        comparison = units.typeset(layer.explanation)
+        more = tag("p", comparison)
+        if in_full:
+            is_open = {"open": ""} if len(self.study.layers) <= OPEN_UP_TO else {}
+            contestants = tables.results_table(layer, self.columns)
+            more = tag("details", tag("summary", comparison), contestants, **is_open)
+        diagnosis = tag("p", units.typeset(layer.diagnosis)) if layer.diagnosis else ""
+        return tag(
+            "tbody",
+            tag("tr", *(cells[name] for name in self.names)),
+            tag("tr", tag("td", diagnosis, more, colspan=str(len(self.names)), class_="more")),
+            id=anchor(self.section, layer),
+            class_="later" if place >= PAGE else "",
+            data_kinds=" ".join(_kinds(layer)),
+            data_words=" ".join(_words(layer)),
         )
-        bodies.append(
-            tag(
-                "tbody",
-                tag("tr", *(cells[name] for name in names)),
-                tag("tr", tag("td", more, colspan=str(len(names)), class_="more")),
-                id=anchor(section, layer),
-                class_="later" if place >= PAGE else "",
-                data_kinds=" ".join(_kinds(layer)),
-                data_words=" ".join(_words(layer)),
-            )
+
+    def render(self, rows: dict[int, Markup]) -> Markup:
+        """With those of its rows for which the page has room."""
+        head = tag("thead", tag("tr", *map(_heading, self.names)))
+        table = tag("table", head, *(rows[place] for place in sorted(rows)), class_="layers")
+        return tag(
+            "div",
+            tag("p", tag("small", self._guide())),
+            self._omissions(rows),
+            _controls(),
+            tag("div", table, class_="scrolls"),
+            tag("button", "Show more", type="button", class_="show-more", hidden=""),
+            class_="layer-table",
+            data_page=str(PAGE),
         )
-    return tag(
-        "div",
-        _controls(),
-        tag("div", tag("table", tag("thead", head), *bodies, class_="layers"), class_="scrolls"),
-        tag("button", "Show more", type="button", class_="show-more", hidden=""),
-        class_="layer-table",
-        data_page=str(PAGE),
-    )
+
+    def _guide(self) -> str:
+        study, run = self.study, self.study.run
+        whose = f"{findings.default_name(run)}, or of the fastest where that was not timed"
+        if study.is_gemm and not any(layer.default for layer in study.layers):
+            whose = "the fastest contestant"
+        sentences = [
+            f"“Time” is that of one call of {whose}.",
+            "“Share” counts all uses of the layer." * bool(self.whole),
+            "“Against” is that contestant's speed over a peer's: above 1, it is the faster. A lead "
+            "that is too small to be sure of is a tie." * bool(self.peers),
+            f"The small figures are {cautions.interval_name(study)}s.",
+            "The bar is the time of convkit's fastest contestant: its roof in grey, and then its "
+            "losses, of which the largest is named." * ("roof and losses" in self.names),
+            "“Cause” is a keyword for the last sentence, which opens to show every contestant.",
+            precision.summary(study),
+        ]
+        return " ".join(filter(None, sentences))
+
+    def _omissions(self, rows: dict[int, Markup]) -> Markup:
+        count, full = len(self.study.layers), sum("<details" in row for row in rows.values())
+        if full == count:
+            return Markup()
+        return tag(
+            "p",
+            f"To keep this page small, it lists {findings.some_layers(len(rows), count)}, and the "
+            f"contestants on {full:,}. Faults come first, and then the layers that take longest. "
+            "The result file has everything.",
+            class_="omitted",
+        )
 
 
 def _heading(name: str) -> Markup:
@@ -66,7 +109,7 @@ def _heading(name: str) -> Markup:
 
 
 def _controls() -> Markup:
-    hint = "Filter by name, shape, winner or cause"
+    hint = "Filter by name, shape, winner, loss or cause"
     options = (tag("option", text, value=kind) for kind, text in KINDS.items())
     return tag(
         "p",
@@ -82,15 +125,30 @@ def _kinds(layer: Layer) -> list[str]:
     leaders = layer.leaders
     applies = {
         "tie": len(leaders) > 1,
-        "default-loses": layer.default and layer.default.standing == "slower",
+        "default-loses": layer.default_loses,
         "peer-wins": leaders and all(result.is_peer for result in leaders),
-        "fault": layer.wrong or any(result.is_above_roof for result in layer.results),
+        "fault": layer.has_fault,
     }
     return [kind for kind, holds in applies.items() if holds]
 
 
 def _words(layer: Layer) -> list[str]:
-    return [layer.name, layer.description, layer.cause, *(r.strategy for r in layer.leaders)]
+    winners = (result.strategy for result in layer.leaders)
+    return [layer.name, layer.description, layer.cause, _largest_loss(layer), *winners]
+
+
+def _largest_loss(layer: Layer) -> str:
+    part = parts.largest_loss(layer.examined.breakdown) if layer.examined else None
+    return part.name if part else ""
+
+
+def _losses(layer: Layer) -> Markup:
+    if not (result := layer.examined):
+        return tag("td", class_="roof")
+    lost = f"{1 - result.roof_fraction:.6e}"
+    return tag(
+        "td", bars.bar(result), tag("small", _largest_loss(layer)), data_sort=lost, class_="roof"
+    )
 
 
 def _figure(name: str, value: float, text: str, ends: str = "") -> Markup:
@@ -99,7 +157,7 @@ def _figure(name: str, value: float, text: str, ends: str = "") -> Markup:
 
 def _cells(layer: Layer, whole: float, peers: list[str]) -> dict[str, Markup]:
     uses = f" (used {layer.count}×)" if layer.count > 1 else ""
-    alarm = tag("b", " fault", class_="wrong") if "fault" in _kinds(layer) else ""
+    alarm = tag("b", " fault", class_="wrong") if layer.has_fault else ""
     name = [tag("b", layer.name), uses, alarm, " ", tables.shape_of(layer)]
     leaders = layer.leaders
     winners = join((tables.strategy_name(result.strategy) for result in leaders), " ")
@@ -113,6 +171,7 @@ def _cells(layer: Layer, whole: float, peers: list[str]) -> dict[str, Markup]:
             data_sort=" ".join(result.strategy for result in leaders),
             class_="winner",
         ),
+        "roof and losses": _losses(layer),
         "cause": tag("td", layer.cause, data_sort=layer.cause, class_="cause"),
     }
     result = totals.chosen(layer)

@@ -37,3 +37,16 @@ def tag(name: str, /, *children: str, **attributes: str) -> Markup:
         return Markup(f"<{name}{written}>")
     end = "\n" if name in ("tr", "p", "figure", "section", "li") else ""
     return Markup(f"<{name}{written}>{join(children)}</{name}>{end}")
+
+
+def swatch(text: str, colour: str) -> Markup:
+    """Text after a small square of colour."""
+    return tag("span", text, class_="name", style=f"--look:{colour}")
+
+
+def definitions(terms: Iterable[tuple[str, str]], known: set[Markup]) -> Markup:
+    """Leaves out those that are `known` from earlier on the page, and adds the rest to them."""
+    lines = [join([tag("dt", term), tag("dd", meaning)]) for term, meaning in terms]
+    new = [line for line in lines if line not in known]
+    known.update(new)
+    return tag("dl", *new, class_="terms") if new else Markup()

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from convkit_plots import (
     attention,
+    bars,
     cautions,
     findings,
     layer_table,
@@ -92,6 +93,12 @@ def warnings(runs: list[Run]) -> Markup:
 
 
 def worth_attention(section: str, study: Study) -> Markup:
+    roof = (
+        "A layer's roof is the least time that its multiplies and bytes need on this machine. "
+        "No code quite reaches it."
+    )
+    if len(study.layers) == 1 and study.layers[0].examined:
+        return join([_why(study.layers[0], with_comparison=False), tag("p", tag("small", roof))])
     if not study.is_network or not study.results:
         return Markup()
     items = [
@@ -101,11 +108,31 @@ def worth_attention(section: str, study: Study) -> Markup:
             " ",
             tables.shape_of(pick.layer),
             tag("p", pick.reason),
-            tag("p", units.typeset(pick.layer.explanation), class_="why"),
+            _why(pick.layer, with_comparison=pick.layer.default_loses or not pick.layer.diagnosis),
         )
         for pick in attention.picks(study)
     ]
-    return join([tag("h3", "Most worth attention"), tag("ol", *items, class_="attention")])
+    if not items:
+        least = f"{attention.LEAST_STAKE:.0%} of {findings.time_of(study)}"
+        return tag("p", f"No layer stands out: on none could even {least} be saved.")
+    return join(
+        [
+            tag("h3", "Where most time is at stake"),
+            tag("p", tag("small", roof)),
+            tag("ol", *items, class_="attention"),
+        ]
+    )
+
+
+def _why(layer: Layer, with_comparison: bool) -> Markup:
+    sentences = [layer.explanation * with_comparison, layer.diagnosis]
+    examined = layer.examined
+    return tag(
+        "div",
+        *(tag("p", units.typeset(sentence)) for sentence in sentences if sentence),
+        bars.labelled(examined, f"{examined.strategy}:") if examined else "",
+        class_="why",
+    )
 
 
 def totals_by_value(study: Study) -> Markup:

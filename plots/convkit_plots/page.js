@@ -52,7 +52,7 @@ function setUpTable(box) {
     const layer = document.getElementById(id);
     if (layer?.parentNode !== table) return;
     layer.classList.remove("later");
-    layer.querySelector("details").open = true;
+    layer.querySelector("details")?.setAttribute("open", "");
     layer.scrollIntoView({ block: "center" });
   }
 

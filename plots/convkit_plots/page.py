@@ -4,20 +4,24 @@ import base64
 import hashlib
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 from convkit_plots import (
+    bars,
+    budget,
     cautions,
     findings,
+    glossary,
     layer_table,
     opening,
-    precision,
     seal,
     tables,
     units,
     whole_model,
 )
+from convkit_plots.figures import BREAKDOWN
 from convkit_plots.markup import Markup, escaped, join, tag
 from convkit_plots.pictures import Picture
 from convkit_plots.results import Run, Study
@@ -31,6 +35,26 @@ def render(
     studies: dict[str, Study],
     drawn: dict[str, list[Picture]],
     marks: list[Markup],
+) -> str:
+    figures = {p.name: _figure(p) for pictures in drawn.values() for p in pictures}
+    sizes = [{p.name: len(figures[p.name].encode()) for p in own} for own in drawn.values()]
+    fitting = budget.fitting_figures(sizes)
+    for picture in (p for own in drawn.values() for p in own if p.name not in fitting):
+        figures[picture.name] = _absent_figure(picture)
+
+    def with_rows(rows: dict[str, dict[int, Markup]]) -> str:
+        explained: set[Markup] = set()
+        sections = [
+            _section(name, study, drawn.get(name), figures, rows.get(name, {}), explained)
+            for name, study in studies.items()
+        ]
+        return _document(runs, studies, sections, marks)
+
+    return with_rows(budget.fitting_rows(studies, budget.PAGE_BYTES - len(with_rows({}).encode())))
+
+
+def _document(
+    runs: list[Run], studies: dict[str, Study], sections: list[Markup], marks: list[Markup]
 ) -> str:
     cpus = units.listed(list(dict.fromkeys(run.machine.cpu for run in runs)))
     title, script = f"convkit on {cpus}", _resource("page.js")
@@ -46,14 +70,13 @@ def render(
         tag("style", _resource("page.css")),
         tag("script", script),
     )
-    links = [tag("a", name, href=f"#{name.lower()}") for name in ("Machine", "Method")]
     body = tag(
         "main",
         tag("h1", title),
         *(whole_model.render(run, is_alone=len(runs) == 1) for run in runs),
         opening.verdicts(studies),
         opening.warnings(runs),
-        *(_section(name, study, drawn.get(name), links) for name, study in studies.items()),
+        *sections,
         tag("section", tag("h2", "Machine"), *_machines(runs), id="machine"),
         tag("section", tag("h2", "Method"), _resource("method.html"), id="method"),
     )
@@ -97,37 +120,43 @@ def _resource(name: str) -> Markup:
     return Markup((HERE / name).read_text(encoding="utf-8"))
 
 
-def _section(name: str, study: Study, pictures: list[Picture] | None, more: list[Markup]) -> Markup:
-    parts, links, heading = [], [], None
+def _section(
+    name: str,
+    study: Study,
+    pictures: list[Picture] | None,
+    figures: dict[str, Markup],
+    rows: dict[int, Markup],
+    explained: set[Markup],
+) -> Markup:
+    """`explained` has the lines of explanation that earlier sections gave."""
+    topics: dict[str, list[Markup]] = defaultdict(list)
+    if names := glossary.render(study, explained):
+        topics["Who competes"].append(names)
     for picture in pictures or []:
-        if picture.heading != heading:
-            heading = picture.heading
-            parts.append(tag("h3", heading, id=picture.name))
-            links.append(tag("a", heading, href=f"#{picture.name}"))
-        parts.append(_figure(picture))
-    if pictures is None:
-        parts.append(tag("p", "With so many sources, only the largest get figures."))
-    what = (
-        "The time is that of one call of convkit's default choice"
-        f"{' under the limit' * bool(study.run.error_limit)}, or of the fastest where that "
-        "was not timed, and “against” is its speed over a peer's. Small figures are "
-        f"{cautions.interval_name(study)}s; a win must also clear a margin, so a tie's may "
-        "lie clear of 1. The cause is that of the fastest's lead over the nearest that it "
-        "beats. A sentence opens to show every contestant."
-    )
+        topics[picture.heading].append(figures[picture.name])
+    if legend := bars.legend(study, explained):
+        topics[BREAKDOWN.heading].append(legend)
+    topics["Table"].append(layer_table.Table(name, study).render(rows))
+
+    anchors = {topic: f"{name}--{topic.lower().replace(' ', '-')}" for topic in topics}
+    links = anchors | {"Machine": "machine", "Method": "method"}
     return tag(
         "section",
         tag("h2", findings.subject(study)),
         tag("p", tag("small", opening.setting(study.run))),
         opening.worth_attention(name, study),
         opening.totals_by_value(study),
-        tag("nav", join([*links, tag("a", "Table", href=f"#{name}-table"), *more], " · ")),
-        *parts,
-        tag("h3", "Table", id=f"{name}-table"),
-        tag("p", tag("small", f"{what} {precision.summary(study)}".rstrip())),
-        layer_table.render(name, study),
+        tag("nav", join((tag("a", text, href=f"#{to}") for text, to in links.items()), " · ")),
+        tag("p", "With so many sources, only the largest get figures.") if pictures is None else "",
+        *(join([tag("h3", topic, id=anchors[topic]), *own]) for topic, own in topics.items()),
         id=name,
     )
+
+
+def _absent_figure(picture: Picture) -> Markup:
+    words = f"{picture.wide.title}. To keep this page small, the figure is only in its folder, as "
+    caption = tag("figcaption", words, tag("code", f"{picture.name}.svg"), ".")
+    return tag("figure", caption, data_convkit_figure=picture.name)
 
 
 def _figure(picture: Picture) -> Markup:
@@ -145,7 +174,7 @@ def _figure(picture: Picture) -> Markup:
         image,
         tag("i", class_="ring", hidden=""),
         tag("div", tag("b"), tag("code"), tag("span"), class_="tip", role="tooltip", hidden=""),
-        tag("figcaption", "Point at a dot, or tap it, to see its layer."),
+        tag("figcaption", "Point at a dot, or tap it, for its shape and time."),
         data_convkit_figure=picture.name,
         data_dots=_dots(picture),
     )

@@ -81,7 +81,6 @@ def _read_document(path: Path) -> Fields:
 
 
 def _machine(machine: Fields, ceilings: Fields) -> Machine:
-    peaks = ceilings.optional(Fields.child, "other_peak_flops_per_second", None)
     return machine.record(
         Machine,
         identity=machine.text("id"),
@@ -89,9 +88,7 @@ def _machine(machine: Fields, ceilings: Fields) -> Machine:
         levels=tuple(level.record(Level) for level in ceilings.children("levels")),
         ceilings_source=ceilings.text("source"),
         ceilings_date=ceilings.text("date"),
-        other_peaks={printable(name): peaks.number(name) for name in peaks.names()}
-        if peaks
-        else {},
+        other_peaks=_numbers(ceilings, "other_peak_flops_per_second"),
     )
 
 
@@ -176,6 +173,9 @@ def _add_verdict(layer: Layer, verdict: Fields, had_load: bool) -> None:
     presumed = had_load and all(judge(d, WIDE_MARGIN) is not TIED for d in defeats if d)
     layer.margin = margin_for(fastest.rounds, verdict.optional(Fields.flag, "disturbed", presumed))
     layer.explanation, layer.cause = verdict.text("explanation"), verdict.text("cause")
+    layer.diagnosis = verdict.optional(Fields.text, "diagnosis", "")
+    examined = layer.result(verdict.optional(Fields.text, "examined", ""))
+    layer.examined = examined if examined and any(examined.breakdown.values()) else None
 
 
 def _layer(entries: list[Fields], sweep: Sweep | None) -> Layer:
@@ -218,7 +218,6 @@ def _result(entry: Fields, peers: list[str]) -> Result:
     if entry.text("time_unit") != "ns":
         raise entry.refuse("time_unit", "ns")
     strategy, speedups = entry.text("strategy"), entry.child("speedups")
-    activities = entry.optional(Fields.child, "phase_seconds", None)
     return entry.record(
         Result,
         measured_traffic_bytes=entry.optional(Fields.number, "measured_traffic_bytes", None),
@@ -228,7 +227,13 @@ def _result(entry: Fields, peers: list[str]) -> Result:
         rounds=int(entry.positive("repetitions")),
         confidence=entry.optional(Fields.number, "confidence", 0.0),
         speedups={peer: _speedup(speedups.child(peer)) for peer in peers if peer != strategy},
-        activities={name: activities.number(name) for name in activities.names()}
-        if activities
-        else {},
+        activities=_numbers(entry, "phase_seconds"),
+        needed_flops=entry.optional(Fields.number, "roof_flops", None),
+        breakdown=_numbers(entry, "breakdown"),
     )
+
+
+def _numbers(item: Fields, key: str) -> dict[str, float]:
+    """An object of numbers, which may be absent."""
+    found = item.optional(Fields.child, key, None)
+    return {printable(name): found.number(name) for name in found.names()} if found else {}

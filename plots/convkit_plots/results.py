@@ -79,6 +79,8 @@ class Result:
     activities: dict[str, float]
     arithmetic: str = FP32  # the coarsest that it multiplies in
     is_limited_default: bool = False  # the library's choice under the run's limit on error
+    needed_flops: float | None = None  # without idle lanes and transforms, if the file has them
+    breakdown: dict[str, float] = field(default_factory=dict)  # of the time, if it was examined
 
     @property
     def seconds(self) -> float:
@@ -103,8 +105,18 @@ class Result:
         return self.roof_fraction > 1
 
     @property
-    def executed_rate(self) -> float:
-        return self.executed_flops / self.seconds
+    def counts_overheads(self) -> bool:
+        """Whether its roof counts idle lanes and transforms as work, as in older files."""
+        return self.needed_flops is None
+
+    @property
+    def roof_flops(self) -> float:
+        return self.executed_flops if self.needed_flops is None else self.needed_flops
+
+    @property
+    def roof_intensity(self) -> float:
+        """The FLOPs that its roof counts, for each byte at the level that limits it most."""
+        return self.intensity * self.roof_flops / (self.executed_flops or 1)
 
     @property
     def roof_fraction(self) -> float:
@@ -133,6 +145,8 @@ class Layer:
     wrong: list[Wrong]
     explanation: str = "No contestant gave a right result."
     cause: str = ""
+    diagnosis: str = ""  # of the examined contestant's distance from its roof
+    examined: Result | None = None
     margin: float = MARGIN  # that a speedup on it must clear
     declined: list[tuple[str, str]] = field(default_factory=list)  # strategies, and their reasons
 
@@ -161,6 +175,14 @@ class Layer:
     def default(self) -> Result | None:
         """The library's own choice: under the limit on error, if the run has one."""
         return self.limited_default or self.plain_default
+
+    @property
+    def default_loses(self) -> bool:
+        return self.default is not None and self.default.standing == "slower"
+
+    @property
+    def has_fault(self) -> bool:
+        return bool(self.wrong) or any(result.is_above_roof for result in self.results)
 
     def result(self, strategy: str) -> Result | None:
         return next((result for result in self.results if result.strategy == strategy), None)
@@ -270,6 +292,10 @@ class Study:
     @property
     def all_layers(self) -> list[Layer]:
         return self.run.sources[self.source]
+
+    @property
+    def whole(self) -> "Study":
+        return Study(self.run, self.source, self.all_layers)
 
     @property
     def is_partial(self) -> bool:

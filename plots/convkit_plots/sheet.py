@@ -23,7 +23,6 @@ WIDE, NARROW = 10.0, 3.9
 MARGIN, GUTTER = 0.12, 0.22
 SMALL, NORMAL = 8.0, 9.0  # points
 MARKER_POINTS = {"D": 6.0, "s": 6.5, "o": 7.0}  # these look larger than the rest
-MOST_VECTOR_DOTS = 2000  # more would make an SVG slow to show
 WHISKER: dict[str, Any] = {"color": style.INK, "linewidth": 0.8}
 
 RC: dict[Any, Any] = {
@@ -101,9 +100,8 @@ def scatter(axes: Axes, points: Iterable[tuple[float, float, Result]], **how: An
     for x, y, result in points:
         groups[result.strategy, result.estimated].append((x, y))
     order = style.in_order(strategy for strategy, _ in groups)
-    crowded = sum(map(len, groups.values())) > MOST_VECTOR_DOTS
     for key in sorted(groups, key=lambda key: order.index(key[0])):
-        look: dict[str, Any] = dot(*key) | {"clip_on": False, "rasterized": crowded} | how
+        look: dict[str, Any] = dot(*key) | {"clip_on": False} | how
         axes.plot(*zip(*groups[key], strict=True), **look)
 
 
@@ -177,6 +175,10 @@ class Canvas:
         xs, ys = [x, x + length / 2, x + length], [top + 0.07] * 3
         self.figure.add_artist(Line2D(xs, ys, markevery=[1], transform=self._from_top, **line))
 
+    def line(self, points: Sequence[tuple[float, float]], **how: Any) -> None:
+        xs, ys = zip(*points, strict=True)
+        self.figure.add_artist(Line2D(xs, ys, transform=self._from_top, **how))
+
     def axes(self, left: float, top: float, width: float, height: float) -> Axes:
         axes = self.figure.add_axes((0, 0, 1, 1))
         self._axes.append((axes, (left, top, width, height)))
@@ -243,12 +245,14 @@ class Sheet(Canvas):
         self.bottom += 0.1
 
     def close(self, *notes: str) -> "Sheet":
-        """Writes the caption."""
+        """Writes the caption. A wide sheet is also a file, so it takes the run's conditions and
+        warnings along. A narrow one is only seen on the page, which has them."""
         self.bottom += 0.05
-        self.alarm(cautions.wrong_results(self.study))
+        self.alarm(cautions.wrong_results(self.study.whole))
         self.paragraph(" ".join(notes), SMALL, colour=style.MUTED)
-        self.paragraph(precision.summary(self.study), SMALL)
-        self.paragraph(cautions.conditions(self.study), SMALL, colour=style.MUTED)
-        self.paragraph(cautions.some_doubts(self.study.run), SMALL, colour=style.MUTED)
+        self.paragraph(precision.summary(self.study.whole), SMALL)
+        if not self.is_narrow:
+            self.paragraph(cautions.conditions(self.study), SMALL, colour=style.MUTED)
+            self.paragraph(cautions.some_doubts(self.study.run), SMALL, colour=style.MUTED)
         self.fit()
         return self

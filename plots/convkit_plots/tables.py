@@ -3,13 +3,15 @@
 from collections import defaultdict
 from functools import cache
 
-from convkit_plots import cautions, findings, style, units
-from convkit_plots.markup import Markup, join, tag
-from convkit_plots.results import FP32, Layer, Result, Run, Study
+from convkit_plots import bars, cautions, findings, style, units
+from convkit_plots.markup import Markup, join, swatch, tag
+from convkit_plots.results import Layer, Result, Run, Study
+
+ACTIVITIES = {"weight_packing": "packing the weights", "other": "starting threads and waiting"}
 
 
 def columns_of(study: Study) -> tuple[str, ...]:
-    columns = ["time", "GFLOP/s", "roof", "error"]
+    columns = ["time", "GFLOP/s", "of its roof", "error"]
     if not study.is_gemm:  # GEMM libraries keep their own, of a size unknown to us
         columns.append("workspace")
     if any(result.measured_traffic_bytes is not None for result in study.results):
@@ -18,13 +20,32 @@ def columns_of(study: Study) -> tuple[str, ...]:
 
 
 def results_table(layer: Layer, columns: tuple[str, ...]) -> Markup:
-    rows = [_result_row(result, columns) for result in layer.ranking]
+    rows = [
+        join([_result_row(result, columns), _spent_on(result, 1 + len(columns))])
+        for result in layer.ranking
+    ]
     for wrong in layer.wrong:
         message = tag("td", f"wrong: {wrong.message}", colspan=str(len(columns)), class_="prose")
         name = _name(wrong.strategy, "", wrong.is_default, False, "")
         rows.append(tag("tr", name, message, class_="wrong"))
     table = tag("table", _head(columns), *rows, class_="results")
     return join([table, tag("p", tag("small", _declined(layer))) if layer.declined else ""])
+
+
+def _spent_on(result: Result, columns: int) -> Markup:
+    """A row of its own: the parts that experiments found, or else those that a stopwatch did."""
+    if any(result.breakdown.values()):
+        content = bars.labelled(result)
+    else:
+        spent = [
+            f"{ACTIVITIES.get(name, name)} {units.share(seconds / result.seconds)}"
+            for name, seconds in result.activities.items()
+            if seconds >= bars.THINNEST * result.seconds
+        ]
+        if not spent:
+            return Markup()
+        content = tag("small", ", ".join(spent))
+    return tag("tr", tag("td", content, colspan=str(columns), class_="spent"))
 
 
 def _declined(layer: Layer) -> str:
@@ -38,12 +59,12 @@ def _declined(layer: Layer) -> str:
 
 @cache
 def _head(columns: tuple[str, ...]) -> Markup:
-    return tag("thead", tag("tr", *(tag("th", name) for name in ["strategy", *columns])))
+    return tag("thead", tag("tr", *(tag("th", name) for name in ["contestant", *columns])))
 
 
 @cache
 def strategy_name(strategy: str) -> Markup:
-    return tag("span", strategy, class_="name", style=f"--look:{style.look(strategy).colour}")
+    return swatch(strategy, style.look(strategy).colour)
 
 
 def shape_of(layer: Layer) -> Markup:
@@ -69,7 +90,7 @@ def _name(
 def _result_row(result: Result, columns: tuple[str, ...]) -> Markup:
     about = units.about(result.estimated)
     limit = result.roof_level if result.bound == "memory" else result.bound
-    if result.bound == "compute" and result.arithmetic != FP32:
+    if result.bound == "compute":
         limit = findings.peak_name(result.arithmetic)
     roof = about + units.share(result.roof_fraction) if result.has_roof else ""
     if result.is_above_roof:
@@ -82,7 +103,7 @@ def _result_row(result: Result, columns: tuple[str, ...]) -> Markup:
     cells = {
         "time": [time, " ", tag("small", units.time_span(result.time))],
         "GFLOP/s": [about + units.digits(result.rate.value)],
-        "roof": [roof, " ", tag("small", limit)],
+        "of its roof": [roof, " ", tag("small", limit)],
         "error": [units.error(result.rel_error)],
         "workspace": [units.size(result.workspace_bytes) if result.workspace_bytes else "none"],
         "traffic, modelled": [units.size(result.traffic_bytes)],
@@ -115,7 +136,7 @@ def machine_facts(run: Run) -> dict[str, str]:
     for level in machine.levels:
         bandwidth = units.giga(level.bytes_per_second)
         facts[level.name] = f"{bandwidth} GB/s, {units.size(level.capacity_bytes)}"
-    facts["Ceilings"] = f"measured by {cautions.ceilings_source(run)}, {machine.ceilings_date}"
+    facts["Roofs"] = f"measured by {cautions.ceilings_source(run)}, {machine.ceilings_date}"
     facts["System"] = f"{machine.os}, {machine.compiler}"
     facts["convkit"] = run.version
     for peer in run.peers:

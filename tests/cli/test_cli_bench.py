@@ -241,9 +241,16 @@ def test_the_peers_are_held_to_the_isa_or_it_is_said(convkit, need):
     assert re.search(r"oneDNN .*sse41\), OpenBLAS .*Nehalem\)", held.stdout)
     if "run    forward, avx" in convkit("check", SMALL).stdout:
         slowed = convkit("check", SMALL, env={"OPENBLAS_CORETYPE": "Nehalem"})
-        assert "Nehalem kernels, which are older" in slowed.stderr
+        said = " ".join(slowed.stderr.split())
+        assert re.search(
+            "Nehalem kernels, which are older .*: OPENBLAS_CORETYPE is set; unset", said
+        )
+        for variable in ("ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA"):
+            said = " ".join(convkit("check", SMALL, env={variable: "SSE41"}).stderr.split())
+            assert re.search(f"sse41 kernels, which are older .*: {variable} is set; unset", said)
         free = convkit("check", SMALL, "--isa", "portable", env={"OPENBLAS_CORETYPE": "Haswell"})
         assert "OpenBLAS is not held to portable" in free.stderr
+        assert "OPENBLAS_CORETYPE" in free.stderr
 
 
 def test_google_benchmarks_own_variables_change_nothing(convkit):

@@ -49,19 +49,21 @@ def test_the_page_needs_no_other_file_and_fits_the_window(browser, page, width):
 
 def test_it_opens_with_the_verdict_the_warnings_and_three_layers(browser, page):
     browser.open(page)
-    opening = browser.texts("main")[0].split("All layers together")[0]
+    opening = browser.texts("main")[0].split("Who competes")[0]
     parts = [
         "1.73× (1.59–1.98) the speed of onednn",
-        f"{BODY} takes 50% of the time",
-        "network order",
+        f"{BODY} takes 50% of all layers' time",
+        "the network's order",
         "Skipped, and in no total: 3 operations",
         "other programs are running",
+        "Diagnosis 1.",
+        "the roof 40%",
         "onednn would save 6.00 ms",
         "Reason 2.",
     ]
     places = [opening.index(part) for part in parts]
     assert places == sorted(places)
-    assert browser.texts(".attention a") == ["stem10", SHOWN_HEAD, BODY]
+    assert browser.texts(".attention a") == [BODY, "stem10", SHOWN_HEAD]
     browser.click(".skipped summary")
     assert browser.texts(".skipped li") == ["not a convolution: <lstm> and 2 more"]
 
@@ -88,6 +90,7 @@ def test_a_heading_sorts_then_reverses_then_restores(browser, page, column, orde
         ("STEM", [0, 3]),
         ("stem mine", [0]),
         ("packing", [2]),
+        ("transforms", [1]),
         ("size=56", [0, 1, 2, 3]),
         (".*[", [2]),
         ("\u05d0\u05d1", [2]),
@@ -118,7 +121,18 @@ def test_a_link_opens_its_layer_even_if_that_is_filtered_out(browser, page):
     browser.open(page)
     browser.type(".controls input", "stem9")
     browser.click(".attention a")
-    assert browser.texts(".results .fastest th") == ["mine winner"]
+    assert browser.texts(".results .fastest th") == ["winograd-f4 winner default"]
+
+
+@pytest.mark.parametrize("width", [DESK, PHONE])
+def test_a_row_has_its_diagnosis_and_a_bar_of_its_parts(browser, page, width):
+    browser.open(page, width)
+    assert browser.texts(".more > p") == ["Diagnosis 0.", "Diagnosis 1."]
+    widths = browser.value(
+        "[...document.querySelector('td.roof .bar').children].map(e => e.offsetWidth)"
+    )
+    assert sum(widths) > 100
+    assert [x / sum(widths) for x in widths] == pytest.approx([0.2, 0.3, 0.5], abs=0.01)
 
 
 def test_right_to_left_letters_leave_the_words_after_them_in_place(browser, page):

@@ -172,16 +172,25 @@ def judged(standing, speedup=None, **activities):
     return summary
 
 
+def measured(**milliseconds):
+    """A median's breakdown."""
+    return {"breakdown": {part: ms / 1e3 for part, ms in milliseconds.items()}}
+
+
 def network(names=("stem", "body", "head", "tail"), **context):
     """The default takes 20 + 2*15 + 9 + 1 = 60 ms, and onednn 104.
 
     A plugin wins on the stem, the body is Winograd's, the default loses on the head, and the tail
-    is a tie. Each layer has an intensity of its own.
+    is a tie. Each layer has an intensity of its own. The stem and the body were examined.
     """
     default, plugin = {"is_default": True}, {"is_plugin": True}
     f4 = judged("winner", (2, 1.8, 2.4), products=9, transforms=4.5, other=1.5)
+    f4 |= measured(roof=6, transforms=4.5, memory=3, threads=1.5, packing=0)
+    direct = judged("slower", (2, 1.9, 2.1), products=20) | measured(
+        roof=4, memory=10, idle_lanes=6
+    )
     rows = [
-        (0, "blocked", 20, judged("slower", (2, 1.9, 2.1), products=20), default),
+        (0, "blocked", 20, direct, default),
         (0, "mine", 16, judged("winner", (2.5, 2.4, 2.6)), plugin),
         (0, "onednn", 40, judged("slower"), {}),
         (1, "winograd-f4", 15, f4, default),
@@ -213,6 +222,8 @@ def network(names=("stem", "body", "head", "tail"), **context):
         {"source": "net", "layer": name, "explanation": f"Reason {i}.", "cause": cause}
         for i, (name, cause) in enumerate(zip(names, CAUSES, strict=True))
     ]
+    for i, strategy in enumerate(["blocked", "winograd-f4"]):
+        verdicts[i] |= {"examined": strategy, "diagnosis": f"Diagnosis {i}."}
     usual = {
         "cache_mode": "network",
         "verdicts": verdicts,

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 from made_up import document, entries, gemm, report, save, two_layers
 
-KINDS = ("total", "layers", "time", "overview", "roofline", "speedup", "error", "workspace")
+KINDS = ("total", "layers", "time", "overview", "roofline", "error", "workspace")
 
 
 class Page(HTMLParser):
@@ -77,12 +77,14 @@ def test_the_page_holds_its_figures_and_needs_nothing_else(folder):
     "text",
     [
         "net, forward: convkit's default takes 40.0 ms (39.2–40.8), at 1.40× (1.35–1.46) the speed",
-        "winograd-f4 winner default5.00 ms 4.90–5.1020050% compute3e-61 MiB",
+        "winograd-f4 winner default5.00 ms 4.90–5.1020050% FMA peak3e-61 MiB",
         "naive≈1.00 s",
         "FMA peak100 GFLOP/s",
         "oneDNN3.9.0",
         "measured by likwid-bench",
         "Checked, then timed",
+        "winograd-f4Winograd's method on tiles of 4×4 outputs",
+        "openblasA peer: the OpenBLAS library's matrix product.",
     ],
 )
 def test_the_page_has_the_verdict_table_machine_and_method(folder, text):
@@ -90,7 +92,9 @@ def test_the_page_has_the_verdict_table_machine_and_method(folder, text):
 
 
 def test_gemms_unknown_workspace_is_not_shown_as_none(folder):
-    assert "none" not in Page(folder).text.split("Rate by size")[-1].split("FMA peak")[0]
+    assert (
+        "none" not in Page(folder).text.split("Rate by size")[-1].split("Made-up CPU, 2 cores")[0]
+    )
 
 
 def test_the_same_results_give_the_same_bytes_whatever_the_users_settings(folder, tmp_path):
@@ -189,6 +193,7 @@ def changed(**fields):
         (changed(real_time=0), "benchmarks[3].real_time must be more than 0"),
         (changed(rel_error=float("nan")), "benchmarks[3].rel_error must be a number"),
         (changed(workspace_bytes=-1), "benchmarks[3].workspace_bytes must be a number"),
+        (changed(breakdown={"roof": -1}), "benchmarks[3].breakdown.roof must be a number"),
         (changed(time_unit="days"), 'time_unit must be ns, not "days"'),
     ],
     ids=lambda value: value[:24].encode("unicode_escape").decode(),

@@ -2,11 +2,14 @@
 
 import pytest
 from drawing import dots, sheet_of, sheets, study_of, words
-from made_up import BANDWIDTHS, PEAK, document, entries, gemm, network, swept, two_layers
+from made_up import BANDWIDTHS, PEAK, document, entries, gemm, measured, network, swept, two_layers
 from matplotlib.colors import to_hex
 from pytest import approx
 
+from convkit_plots.figures.names import spread
+from convkit_plots.figures.roofs import BINDING
 from convkit_plots.figures.sweep import BAND
+from convkit_plots.parts import PARTS
 from convkit_plots.style import ALARM, LOOKS, look
 
 WINOGRAD = look("winograd-f4")
@@ -16,13 +19,12 @@ WINOGRAD = look("winograd-f4")
     ("name", "title"),
     [
         ("total", "takes 40.0 ms (39.2–40.8), at 1.40× (1.35–1.46) the speed of onednn"),
-        ("layers", "second takes 62% of the time and first 38%"),
-        ("overview", "1 of 2 layers is bound by compute and 1 by L3 bandwidth"),
+        ("layers", "second takes 62% of all layers' time and first 38%"),
+        ("overview", "the FMA peak on 1 of 2 layers and L3 bandwidth on 1"),
         ("time", "winograd-f4 wins on 1 of 2 layers and im2col on 1"),
-        ("roofline", "1 of 2 layers is bound by compute and 1 by L3 bandwidth"),
-        ("speedup", "50.0× to ≈200× the speed of the naive loop, gaining most on first"),
-        ("error", "winograd-f4 errs most, by 3e-6"),
-        ("workspace", "im2col needs the most workspace, 3 MiB on second"),
+        ("roofline", "the FMA peak on 1 of 2 layers and L3 bandwidth on 1"),
+        ("error", "winograd-f4 has the largest error, 3e-6"),
+        ("workspace", "im2col needs the most scratch memory, 3 MiB on second"),
     ],
 )
 def test_the_title_follows_from_the_data_and_the_caption_names_the_machine(tmp_path, name, title):
@@ -49,26 +51,55 @@ def test_a_time_bar_is_split_at_the_roof_and_a_cut_one_keeps_its_value(tmp_path)
     assert "naive ≈1.00 s" in words(sheet)
 
 
-def test_the_roofline_has_a_panel_per_layer_and_a_roof_per_level(tmp_path):
-    panels = sheet_of(tmp_path, two_layers(), "roofline").figure.axes
-    assert len(panels) == 2
-    for axes in panels:
-        ends = [tuple(line.get_xydata()[-1]) for line in axes.lines]
-        for bandwidth in BANDWIDTHS.values():
-            assert approx((PEAK / bandwidth, PEAK / 1e9)) in ends
+def dark_roofs(axes):
+    dark = (line for line in axes.lines if line.get_linewidth() == BINDING["linewidth"])
+    return [line.get_xydata() for line in dark]
 
 
-def test_the_roofline_places_executed_flops_and_lists_each_share(tmp_path):
+def test_the_roof_that_binds_the_winner_is_drawn_dark(tmp_path):
+    first, second = sheet_of(tmp_path, two_layers(), "roofline").figure.axes
+    (flat,), (slope,) = dark_roofs(first), dark_roofs(second)
+    assert flat[:, 1] == approx([PEAK / 1e9] * 2)
+    assert slope[:, 1] / slope[:, 0] == approx([BANDWIDTHS["L3"] / 1e9] * 2)
+
+
+def test_a_dot_stands_at_the_flops_that_its_roof_counts(tmp_path):
     sheet = sheet_of(tmp_path, two_layers(), "roofline")
     assert dots(sheet.figure.axes[0], WINOGRAD.marker) == [(12.5, approx(50), WINOGRAD.colour)]
-    assert "winograd-f4 wins: 25% of the direct FLOPs, at 50% of the FMA peak" in words(sheet)
-    assert "of roof 91% 83% 50% 1.0%" in words(sheet)
+    assert "winograd-f4 runs at 50% of the FMA peak, with 25% of the direct FLOPs" in words(sheet)
+    assert "transforms and idle lanes included" in words(sheet)
+
+    needed = {"roof_flops": 4e8, "roof_seconds": 4e8 / PEAK}  # of 1e9 executed, on 2e7 bytes
+    sheet = sheet_of(tmp_path, document(entries("a", "blocked", 20, **needed)), "roofline")
+    assert dots(sheet.figure.axes[0], "s")[0][:2] == approx((20, 20))
+    assert "transforms and idle lanes included" not in words(sheet)
 
 
-def test_an_estimate_below_the_scale_is_hollow_and_carries_its_rate(tmp_path):
-    axes = sheet_of(tmp_path, two_layers(), "roofline").figure.axes[0]
-    assert dots(axes, look("naive").marker)[0][2] == "white"
-    assert [text.get_text() for text in axes.texts] == ["↓≈1.00"]
+def test_every_dot_of_a_roofline_is_named_and_the_naive_loop_has_none(tmp_path):
+    drawn = dict(sheets(study_of(tmp_path, two_layers())))
+    assert len(drawn["roofline"].spots()) == 6
+    for name in ("winograd-f4 5.00 ms, 50%", "blocked 11.0 ms, 91%", "onednn 12.0 ms, 83%"):
+        assert name in words(drawn["roofline"])
+    assert [spot.layer.name for spot in drawn["overview"].spots()] == ["first", "second"]
+    assert "first winograd-f4, at 50% of the FMA peak" in words(drawn["overview"])
+    assert "second im2col, at 62% of the L3 roof" in words(drawn["overview"])
+
+
+def test_a_roofline_gives_no_room_to_the_empty_stretch_beyond_its_corner(tmp_path):
+    content = document(
+        entries("a", "blocked", 20, intensity=1000), entries("a", "im2col", 25, intensity=100)
+    )
+    (axes,) = sheet_of(tmp_path, content, "roofline").figure.axes
+    corner, near, far = axes.transData.transform([(1, 50), (100, 50), (1000, 50)])[:, 0]
+    assert 0 < near - corner < far - near
+
+
+@pytest.mark.parametrize(
+    ("wishes", "places"),
+    [([1, 5], [1, 5]), ([4, 4, 4], [3, 4, 5]), ([0, 0, 9], [0, 1, 9]), ([8, 9, 9], [7, 8, 9])],
+)
+def test_names_move_apart_no_more_than_they_must(wishes, places):
+    assert spread(wishes, pitch=1, end=9) == approx(places)
 
 
 def test_a_point_above_its_roof_is_drawn_there_and_called_a_fault(tmp_path):
@@ -76,7 +107,7 @@ def test_a_point_above_its_roof_is_drawn_there_and_called_a_fault(tmp_path):
     axes = sheet.figure.axes[0]
     assert dots(axes, "s")[0][1] == approx(250)
     assert axes.get_ylim()[1] > 250
-    assert "250% of their roof, so the roofs or the model are at fault" in sheet.title
+    assert "250% of its roof, so that roof was set too low" in sheet.title
 
 
 def test_a_point_above_its_roof_is_ringed_and_named_wherever_it_is_drawn(tmp_path):
@@ -84,7 +115,7 @@ def test_a_point_above_its_roof_is_ringed_and_named_wherever_it_is_drawn(tmp_pat
     content["benchmarks"] += entries("second", "depthwise", 9.98)
     drawn = dict(sheets(study_of(tmp_path, content)))
     for name in ("time", "overview", "roofline"):
-        assert "are at fault: depthwise on second (100.2%)." in words(drawn[name])
+        assert "was set too low: depthwise on second (100.2%)." in words(drawn[name])
     for axes in (drawn["overview"].figure.axes[0], drawn["roofline"].figure.axes[1]):
         (ring,) = (line for line in axes.lines if line.get_markeredgecolor() == ALARM)
         assert ring.get_xydata().tolist() == [[50, approx(100 / 0.998)]]
@@ -101,18 +132,26 @@ def test_the_time_figure_shows_intervals_and_ties(tmp_path):
     assert "network order" in words(sheet)
 
 
-def test_activities_are_stacked_and_a_peers_are_called_unknown(tmp_path):
-    sheet = sheet_of(tmp_path, network(), "phases")
-    winograd, onednn = (
-        [path.get_extents().width for path in bar.get_paths()]
-        for bar in sheet.figure.axes[1].collections
+def test_a_bar_runs_from_the_roof_to_the_measured_time_and_the_first_sums_all_uses(tmp_path):
+    sheet = sheet_of(tmp_path, network(), "breakdown")
+    bars = sheet.figure.axes[0].collections
+    together, body, stem = ([path.get_extents().width for path in x.get_paths()] for x in bars)
+    assert body == approx([40, 30, 20, 10])
+    assert stem == approx([20, 30, 50])
+    assert together == approx([32, 12, 18, 32, 6])  # of 2*15 + 20 ms
+    colours = [PARTS[key].colour.lower() for key in ("roof", "idle_lanes", "memory")]
+    assert [to_hex(colour) for colour in bars[2].get_facecolors()] == colours
+    assert sheet.title.endswith(
+        f"32% of its roof; its largest loss is {PARTS['memory'].name}, at 32% of the time"
     )
-    assert winograd == approx([9, 4.5, 0, 1.5, 0])
-    assert onednn == approx([0, 0, 0, 0, 30])
-    assert "products transforms packing starting threads and waiting activities unknown" in words(
-        sheet
-    )
-    assert sheet.title == "im2col spends 67% of its time on packing"
+    assert "2 of 4 layers together" in words(sheet)
+    assert "packing" not in words(sheet).split("Made-up")[0], "it took no time"
+
+
+def test_a_part_from_a_later_release_is_drawn_under_its_own_name(tmp_path):
+    content = document(entries("a", "blocked", 20, measured(roof=10, page_faults=10)))
+    content["context"]["verdicts"][0]["examined"] = "blocked"
+    assert "largest loss is page faults, at 50%" in sheet_of(tmp_path, content, "breakdown").title
 
 
 def test_a_sweep_draws_each_rate_and_a_band_where_the_winners_cross(tmp_path):
@@ -142,13 +181,16 @@ def test_labels_are_never_mathematics_and_never_run_backwards(tmp_path):
         assert spelled in words(sheet)
 
 
-def test_speedup_error_and_workspace_stand_at_their_values(tmp_path):
-    def place(name):
-        return dots(sheet_of(tmp_path, two_layers(), name).figure.axes[0], WINOGRAD.marker)[0]
+def test_a_contestants_worst_error_stands_at_its_speed_over_the_best_direct_method(tmp_path):
+    (axes,) = sheet_of(tmp_path, two_layers(), "error").figure.axes
+    assert dots(axes, WINOGRAD.marker)[0][:2] == approx((11 / 5, 3e-6))
+    assert dots(axes, look("onednn").marker)[0][0] == approx((11 / 12 * 16 / 20) ** 0.5)
 
-    assert place("speedup")[0] == approx(200)
-    assert place("error")[:2] == approx((200, 3e-6))
-    assert place("workspace")[0] == 2**20
+
+def test_a_workspace_bar_is_the_most_on_any_layer(tmp_path):
+    sheet = sheet_of(tmp_path, two_layers(), "workspace")
+    assert [bar.get_width() for bar in sheet.figure.axes[0].patches] == [3, 1, 0, 0, 0]
+    assert "im2col 3 MiB winograd-f4 1 MiB" in words(sheet)
 
 
 def test_gemm_has_a_curve_for_squares_and_rows_for_other_shapes(tmp_path):
@@ -158,7 +200,7 @@ def test_gemm_has_a_curve_for_squares_and_rows_for_other_shapes(tmp_path):
         approx((64, 80)),
         approx((512, 80)),
     ]
-    assert "80% of the peak, and runs at 1.25× the speed of openblas" in drawn["rate"].title
+    assert "80% of the FMA peak, and runs at 1.25× the speed of openblas" in drawn["rate"].title
     assert "1x1000x512 1.25×" in words(drawn["shapes"])
     assert "64x64x64" not in words(drawn["shapes"])
 
@@ -205,11 +247,11 @@ def test_contestants_that_can_meet_differ_in_colour_and_in_marker():
 
 def test_an_unknown_strategy_gets_a_colour_of_its_own_in_every_figure(tmp_path):
     content = two_layers()
-    content["benchmarks"] += entries("first", "my-fft", 9)
+    content["benchmarks"] += entries("first", "my-fft", 10.5)
     colour, marker = look("my-fft")
     assert colour not in {known.colour for known in LOOKS.values()}
     drawn = dict(sheets(study_of(tmp_path, content)))
-    for name in ("roofline", "speedup", "error", "workspace"):
+    for name in ("roofline", "error"):
         assert [fill for _, _, fill in dots(drawn[name].figure.axes[0], marker)] == [colour]
 
 

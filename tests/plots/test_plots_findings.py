@@ -20,7 +20,7 @@ def test_totals_and_their_intervals_follow_from_those_of_the_layers(tmp_path):
 
 def test_a_tie_is_nobodys_win(tmp_path):
     assert findings.wins(study_of(tmp_path, network())) == (
-        "mine wins on 1 of 4 layers, winograd-f4 on 1 and onednn on 1; the fastest tie on 1"
+        "mine wins on 1 of 4 layers, winograd-f4 on 1 and onednn on 1; on 1 there is a tie"
     )
     content = document(entries("a", "blocked", 20, is_default=True), entries("a", "onednn", 20.2))
     assert findings.verdict(study_of(tmp_path, content)).endswith("the speed of onednn (a tie)")
@@ -31,9 +31,17 @@ def test_a_mix_of_strategies_is_not_confused_with_the_default_as_a_whole(tmp_pat
     assert findings.wins(study_of(tmp_path, content)) == "the default's mix of strategies wins"
 
 
-def test_the_default_is_credited_with_wins_and_ties_only(tmp_path):
+def test_the_defaults_wins_ties_and_losses_are_counted_apart(tmp_path):
     study = study_of(tmp_path, network())
-    assert findings.default_record(study) == "convkit's default wins or ties on 2 of 4 layers"
+    assert findings.default_record(study) == (
+        "convkit's default wins on 1 of 4 layers, ties for first on 1 and is beaten on 2"
+    )
+
+
+def test_a_contestant_without_a_rival_wins_nothing(tmp_path):
+    content = document(*(entries(name, "blocked", 20, is_default=True) for name in "ab"))
+    study = study_of(tmp_path, content)
+    assert (findings.default_record(study), findings.wins(study)) == ("", "only blocked was timed")
 
 
 def test_a_sentence_from_the_terminal_gets_the_pages_signs():
@@ -41,17 +49,29 @@ def test_a_sentence_from_the_terminal_gets_the_pages_signs():
     assert units.typeset(sentence) == "a (5 µs) is 2.00× as fast as 3x3 users"
 
 
-def test_attention_goes_to_wrong_results_then_to_time_that_is_spent_or_lost(tmp_path):
-    content = network()
-    stem, head, body = attention.picks(study_of(tmp_path, content))
-    assert [pick.layer.name for pick in (stem, head, body)] == ["stem", "head", "body"]
-    assert "The default choice loses: onednn would save 6.00 ms, or 10% of" in head.reason
+def test_attention_goes_to_wrong_results_then_to_the_most_time_at_stake(tmp_path):
+    content = network()  # 18, 16, 8 and 0.6 of the 60 ms lie beyond the roofs
+    body, stem, head = attention.picks(study_of(tmp_path, content))
+    assert [pick.layer.name for pick in (body, stem, head)] == ["body", "stem", "head"]
+    assert head.reason.endswith(
+        "onednn would save 6.00 ms: 67% of this layer's time, and 10% of the total."
+    )
     assert body.reason == (
-        "It takes 50% of the time, 30.0 ms in 2 uses, under winograd-f4 at 40% of the FMA peak."
+        "With winograd-f4 it takes 30.0 ms in 2 uses, 50% of all layers' time. Reaching its roof "
+        "would save 18.0 ms: 60% of this layer's time, and 30% of the total."
     )
     content["benchmarks"] += entries("tail", "im2col", None)
     first, *_ = attention.picks(study_of(tmp_path, content))
     assert first.reason.startswith("im2col is wrong here: error 0.5.")
+
+
+def test_neither_a_large_layer_at_its_roof_nor_a_small_one_far_from_it_gets_attention(tmp_path):
+    content = document(
+        entries("large", "blocked", 10.1, is_default=True),
+        entries("small", "blocked", 0.2, is_default=True, executed_flops=1e6),
+        entries("small", "onednn", 0.1, executed_flops=1e6),
+    )
+    assert attention.picks(study_of(tmp_path, content)) == []
 
 
 @pytest.mark.parametrize(
@@ -81,7 +101,7 @@ def test_a_noisy_run_is_called_so(tmp_path):
     assert cautions.cautions(study_of(tmp_path, document(entries("a", "blocked", 20))).run) == []
     noisy = document(entries("a", "blocked", 20, factors=(0.5, 1, 1.5)))
     (caution,) = cautions.cautions(study_of(tmp_path, noisy).run)
-    assert "noisy: half its intervals are ±50% or wider" in caution
+    assert "noisy: half its times are uncertain by ±50% or more" in caution
 
 
 def test_a_warning_is_a_caution_and_a_mere_notice_is_not(tmp_path):

@@ -57,16 +57,18 @@ def test_a_few_layers(tmp_path, count, width):
 def test_of_a_hundred_layers_the_heaviest_are_drawn_and_the_figure_says_so(tmp_path):
     study = study_of(tmp_path, scattered(100, strategies=["naive", "blocked"]))
     drawn = dict(assert_tidy(study, WIDE))
-    assert len(drawn["roofline"].figure.axes) == 36
-    assert "the 36 heaviest of 100 layers" in words(drawn["roofline"])
     by_time = sorted(study.layers, key=lambda layer: -layer.count * layer.default.seconds)
-    assert {spot.layer.name for spot in drawn["roofline"].spots()} == {x.name for x in by_time[:36]}
-    assert len({spot.layer.name for spot in drawn["overview"].spots()}) == 100
+    for name, count in (("roofline", 4), ("overview", 10)):
+        assert f"the {count} of 100 layers that take longest" in words(drawn[name])
+        assert {spot.layer.name for spot in drawn[name].spots()} == {
+            x.name for x in by_time[:count]
+        }
 
 
 @widths
-def test_activities_ties_and_plugins(tmp_path, width):
-    assert "phases" in dict(assert_tidy(study_of(tmp_path, network()), width))
+def test_breakdowns_ties_and_plugins(tmp_path, width):
+    names = ("stem", "W" * 200, "head", "tail")
+    assert "breakdown" in dict(assert_tidy(study_of(tmp_path, network(names)), width))
 
 
 @widths
@@ -82,7 +84,7 @@ def test_long_names(tmp_path, width):
     content = scattered(3, "/model/encoder/" + "WIDE" * 60 + "/Conv_{}", strategies)
     content["context"]["machine"]["cpu"] = "A processor with a long name " * 8
     drawn = assert_tidy(study_of(tmp_path, content), width)
-    assert "nv_2" in words(dict(drawn)["speedup"]), "the ends of names tell them apart"
+    assert "nv_2" in words(dict(drawn)["layers"]), "the ends of names tell them apart"
 
 
 @widths

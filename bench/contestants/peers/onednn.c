@@ -29,6 +29,12 @@ static void set_isa(cvk_isa isa) {
     dnnl_set_max_cpu_isa(isa == CVK_AVX2 ? dnnl_cpu_isa_avx2 : dnnl_cpu_isa_sse41);
 }
 
+static const char *isa_variable(cvk_isa isa) {
+  if (is_restricted(isa)) return NULL;  // set_isa() overrules them
+  if (getenv("ONEDNN_MAX_CPU_ISA")) return "ONEDNN_MAX_CPU_ISA";
+  return getenv("DNNL_MAX_CPU_ISA") ? "DNNL_MAX_CPU_ISA" : NULL;
+}
+
 static peer_facts describe(void) {
   peer_facts facts = {.log_variables = is_logging() ? "ONEDNN_VERBOSE and DNNL_VERBOSE" : NULL};
   const dnnl_version_t *version = dnnl_version();
@@ -79,6 +85,7 @@ const peer_library onednn_peer = {
     .current_version = "3.7",
     .describe = describe,
     .runs_on = runs_on,
+    .isa_variable = isa_variable,
     .set_isa = set_isa,
 };
 #endif

@@ -15,6 +15,8 @@ const peer_library openblas_peer = {"OpenBLAS", .conv = {&conv}, .gemm = {&gemm}
 
 #include "bench/support/text.h"
 
+static const char CORE_TYPE[] = "OPENBLAS_CORETYPE";
+
 // The first core type for an instruction set is the one that we ask for.
 static const struct {
   const char *name;
@@ -43,13 +45,22 @@ static cvk_isa isa_in_use(void) {
   return CVK_ISA_COUNT;
 }
 
+static const char *core_type_for(cvk_isa isa) {
+  for (size_t i = 0; i < COUNT_OF(core_types); i++)
+    if (core_types[i].isa == isa) return core_types[i].name;
+  return NULL;
+}
+
 // An old release that does not know a new CPU falls back on its slowest kernels.
 static bool request_isa(cvk_isa isa) {
-  if (isa_in_use() == isa || isa_in_use() == CVK_ISA_COUNT || getenv("OPENBLAS_CORETYPE"))
-    return false;
-  for (size_t i = 0; i < COUNT_OF(core_types); i++)
-    if (core_types[i].isa == isa) return setenv("OPENBLAS_CORETYPE", core_types[i].name, 1) == 0;
-  return false;
+  if (isa_in_use() == isa || isa_in_use() == CVK_ISA_COUNT || getenv(CORE_TYPE)) return false;
+  return core_type_for(isa) && setenv(CORE_TYPE, core_type_for(isa), 1) == 0;
+}
+
+// If it names the kernels that we ask for, it may be our own, and is not to blame.
+static const char *isa_variable(cvk_isa isa) {
+  const char *set = getenv(CORE_TYPE), *ours = core_type_for(isa);
+  return set && (!ours || strcasecmp(set, ours) != 0) ? CORE_TYPE : NULL;
 }
 
 // Only an OpenMP build can share our threads. A second pool would spin against ours between calls,
@@ -113,6 +124,7 @@ const peer_library openblas_peer = {
     .describe = describe,
     .runs_on = runs_on,
     .request_isa = request_isa,
+    .isa_variable = isa_variable,
     .set_threads = set_threads,
 };
 #endif

@@ -29,6 +29,23 @@ bool is_outdated(const peer_library *peer) {
   return is_older(peer->describe().version, peer->current_version);
 }
 
+static void warn_if_other_kernels(const peer_library *peer, const peer_facts *facts, cvk_isa isa) {
+  const bool known = facts->isa != CVK_ISA_COUNT;
+  const char *variable = peer->isa_variable ? peer->isa_variable(isa) : NULL;
+  char cause[128] = "";
+  if (variable)
+    append(cause, sizeof cause, "%s is set; unset it", variable);
+  else
+    append(cause, sizeof cause, "this build of it takes no others; ./run gets one that does");
+  if (known && facts->isa < isa)
+    warn("peer",
+         "%s runs its %s kernels, which are older than our %s, and that flatters convkit: %s",
+         peer->name, facts->kernels, cvk_isa_label(isa), cause);
+  else if (known ? facts->isa > isa : is_restricted(isa))
+    warn("peer", "%s is not held to %s, and runs its %s kernels%s%s", peer->name,
+         cvk_isa_label(isa), facts->kernels, known ? ": " : "", known ? cause : "");
+}
+
 static void warn_if_unfair(const peer_library *peer, cvk_isa isa, int threads) {
   if (!peer->runs_on(threads)) {
     warn("peer", "%s is left out: %s", peer->name, last_failure());
@@ -42,13 +59,7 @@ static void warn_if_unfair(const peer_library *peer, cvk_isa isa, int threads) {
   if (facts.log_variables)
     warn("peer", "%s logs within each call, which flatters convkit; unset %s", peer->name,
          facts.log_variables);
-  const bool known = facts.isa != CVK_ISA_COUNT;
-  if (known && facts.isa < isa)
-    warn("peer", "%s runs its %s kernels, which are older than our %s: that flatters convkit",
-         peer->name, facts.kernels, cvk_isa_label(isa));
-  else if (known ? facts.isa > isa : is_restricted(isa))
-    warn("peer", "%s is not held to %s: it runs its %s kernels", peer->name, cvk_isa_label(isa),
-         facts.kernels);
+  warn_if_other_kernels(peer, &facts, isa);
 }
 
 static bool has_name(const contestant *const *list, const char *name) {

@@ -29,6 +29,8 @@ typedef struct {
   // The rest may be NULL. A peer that picks its kernels as it loads has request_isa(), which names
   // the right ones in the environment. That returns true if the process must start again.
   bool (*request_isa)(cvk_isa isa);
+  // The name of the variable by which the user keeps it from the kernels for `isa`, or NULL.
+  const char *(*isa_variable)(cvk_isa isa);
   void (*set_isa)(cvk_isa isa);
   void (*set_threads)(int threads);  // for a count that it keeps apart from OpenMP's
 } peer_library;

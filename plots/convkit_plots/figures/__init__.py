@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from convkit_plots import findings
 from convkit_plots.figures import (
     accuracy,
-    activities,
+    breakdown,
     gemm,
     network,
     overview,
@@ -15,12 +15,14 @@ from convkit_plots.figures import (
     rows,
     sweep,
     times,
+    workspace,
 )
 from convkit_plots.results import Study
 from convkit_plots.sheet import Sheet
 
 Draw = Callable[[Study, float], Sheet | None]
-MOST_PANELS, MOST_ROWS = 36, 60
+# What a reader can take in. The table has the rest.
+MOST_PANELS, MOST_NAMES, MOST_ROWS, MOST_SHAPES = 6, 10, 16, 40
 
 
 @dataclass(frozen=True)
@@ -35,28 +37,28 @@ class Kind:
         count, most = len(study.layers), self.most_layers
         if most and count > most:
             kept = sorted(findings.heaviest(study.layers)[:most], key=lambda layer: layer.index)
-            study = replace(study, layers=kept, part=f"the {most} heaviest of {count:,} layers")
+            study = replace(study, layers=kept, part=findings.the_heaviest(most, count, study))
         return self.draw(study, width)
 
 
 SWEEP = Kind("sweep", "Sweep", sweep.draw)
-TIME = Kind("time", "Time per layer", times.draw, MOST_PANELS)
-ACTIVITIES = Kind("phases", "Time by activity", activities.draw, MOST_PANELS)
-OVERVIEW = Kind("overview", "Roofline", overview.draw)
+BREAKDOWN = Kind("breakdown", "Distance from the roof", breakdown.draw, MOST_ROWS)
+OVERVIEW = Kind("overview", "Roofline", overview.draw, MOST_NAMES)
+TIME = Kind("time", "Who wins", times.draw, MOST_PANELS)
 CONVOLUTION = (
-    Kind("total", "All layers together", network.draw),
-    Kind("layers", "Where the time goes", rows.draw_shares, MOST_ROWS),
-    TIME,
-    ACTIVITIES,
+    BREAKDOWN,
     OVERVIEW,
-    Kind("roofline", "Roofline", roofline.draw, MOST_PANELS),
-    Kind("speedup", "Speedup over naive", rows.draw_speedup, MOST_ROWS),
-    Kind("error", "Error against speed", accuracy.draw),
-    Kind("workspace", "Workspace", rows.draw_workspace, MOST_ROWS),
+    Kind("roofline", "Roofline", roofline.draw, 4),
+    Kind("total", "Who wins", network.draw),
+    Kind("layers", "Who wins", rows.draw_shares, MOST_ROWS),
+    TIME,
+    Kind("error", "Error and memory", accuracy.draw),
+    Kind("workspace", "Error and memory", workspace.draw),
 )
 GEMM = (
     Kind("rate", "Rate by size", gemm.draw_squares),
-    Kind("shapes", "Rate by shape", gemm.draw_shapes, MOST_ROWS),
+    Kind("shapes", "Rate by shape", gemm.draw_shapes, MOST_SHAPES),
+    BREAKDOWN,
 )
 ALL = (*CONVOLUTION, *GEMM, SWEEP)
 
@@ -64,5 +66,6 @@ ALL = (*CONVOLUTION, *GEMM, SWEEP)
 def kinds(study: Study) -> tuple[Kind, ...]:
     if not study.run.sweep:
         return GEMM if study.is_gemm else CONVOLUTION
-    swept = SWEEP, TIME, ACTIVITIES
-    return swept if study.run.sweep.changes_roofs else (*swept, OVERVIEW)
+    if study.run.sweep.changes_roofs:
+        return SWEEP, BREAKDOWN, TIME
+    return SWEEP, BREAKDOWN, OVERVIEW, TIME

@@ -3,13 +3,15 @@
 from dataclasses import replace
 
 from convkit_plots import cautions, findings, scales, style, totals, units
-from convkit_plots.figures.roofline import peak_lines
 from convkit_plots.figures.rows import Row, draw_rows
-from convkit_plots.results import Layer, Study
+from convkit_plots.results import FP32, Layer, Machine, Study
 from convkit_plots.sheet import MARGIN, Key, Sheet, dot, strategy_keys
 
 LEFT = 0.55
-NOTE = "Measured: 2mnk FLOPs over the median time of one call."
+NOTE = (
+    "Measured: an m × k matrix times a k × n one takes 2mnk FLOPs, and the rate is those over the "
+    "median time of one call."
+)
 
 
 def _curve_layers(study: Study) -> list[Layer]:
@@ -20,11 +22,29 @@ def _curve_layers(study: Study) -> list[Layer]:
     return sorted(squares, key=lambda layer: layer.square_size or 0)
 
 
-def _open(study: Study, width: float, what: str) -> tuple[Sheet, list[tuple[float, Key]], float]:
+def _peak_lines(machine: Machine) -> list[tuple[float, Key]]:
+    """Each peak in GFLOP/s, and its line."""
+    lines = []
+    for name, peak in machine.peaks.items():
+        line = {"color": style.INK, "linewidth": 1}
+        if name != FP32:
+            line |= {"linestyle": style.texture(f":{name}").dashes, "color": style.OTHER_PEAK}
+        label = f"{findings.peak_name(name)} {units.giga(peak)} GFLOP/s"
+        lines.append((peak / 1e9, Key(label, line)))
+    return lines
+
+
+def _open(
+    study: Study, width: float, where: str, what: str
+) -> tuple[Sheet, list[tuple[float, Key]], float]:
     """A sheet with its title, the peaks' lines, and the top of the scale of rates."""
-    peaks = peak_lines(study.run.machine, linewidth=1)
+    peaks = _peak_lines(study.run.machine)
     sheet = Sheet(study, width)
-    sheet.open(findings.verdict(study), what, [*strategy_keys(study), *(key for _, key in peaks)])
+    sheet.open(
+        f"On {where}, {findings.verdict(study)}",
+        what,
+        [*strategy_keys(study), *(key for _, key in peaks)],
+    )
     rates = [*(peak for peak, _ in peaks), *(result.rate.high for result in study.results)]
     return sheet, peaks, 1.05 * max(rates)
 
@@ -33,7 +53,9 @@ def draw_squares(study: Study, width: float) -> Sheet | None:
     study = replace(study, layers=_curve_layers(study))
     if not study.results:
         return None
-    sheet, peaks, top = _open(study, width, "the rate of square products, by size")
+    sheet, peaks, top = _open(
+        study, width, "square matrices", "the rate of square products, by size"
+    )
     height = 2.8 if sheet.is_narrow else 3.8
     axes = sheet.axes(MARGIN + LEFT, sheet.bottom, sheet.inner - LEFT - 0.1, height)
     for name in style.in_order(result.strategy for result in study.results):
@@ -75,7 +97,8 @@ def draw_shapes(study: Study, width: float) -> Sheet | None:
     study = replace(study, layers=[layer for layer in study.layers if layer.name not in on_curve])
     if not study.results:
         return None
-    sheet, peaks, top = _open(study, width, "the rate by shape, m × n × k")
+    where = "these shapes" if len(study.layers) > 1 else "this shape"
+    sheet, peaks, top = _open(study, width, where, "the rate by shape, m × n × k")
     rows = [_row(layer) for layer in study.layers]
     notes = "convkit's speed over the faster peer's"
     if any(layer.limited_default for layer in study.layers):

@@ -19,7 +19,7 @@ def draw(study: Study, width: float) -> Sheet | None:
     sheet = Sheet(study, width)
     sheet.open(
         findings.verdict(study),
-        "the time of all convolutions, coloured by the strategy that runs them",
+        "the time of all layers, coloured by the strategy that runs them",
         [bar_key(name) for name in used],
     )
 
@@ -52,6 +52,7 @@ def draw(study: Study, width: float) -> Sheet | None:
     sheet.bottom += height * len(sums) + 0.42
     return sheet.close(
         "Each layer counts as often as the network uses it.",
+        "What lies between the layers, such as activations and pooling, is not timed.",
         f"Lines and brackets give the sum of the layers' {cautions.interval_name(study)}s.",
         "The best per layer is picked after the fact, which flatters it a little.",
     )

@@ -1,49 +1,33 @@
-"""All layers under one roofline. On the page, pointing at a dot names its layer."""
+"""One roofline for the winners of several layers."""
 
-from convkit_plots import cautions, scales
-from convkit_plots.figures import roofline
+from convkit_plots import cautions, findings, units
+from convkit_plots.figures import roofs
+from convkit_plots.figures.names import Box
 from convkit_plots.results import Study
-from convkit_plots.sheet import MARGIN, Sheet, scatter, strategy_keys
-
-LEFT = 0.55
+from convkit_plots.sheet import MARGIN, Sheet, strategy_keys
 
 
 def draw(study: Study, width: float) -> Sheet | None:
-    shown = [
-        (layer, result)
-        for layer in study.layers
-        for result in roofline.placeable(layer.results)
-        if roofline.sets_scale(result)
-    ]
-    if len(study.layers) == 1 or not shown:
-        return None
-    machine = study.run.machine
-    absent = {result.strategy for result in study.results} - {r.strategy for _, r in shown}
     sheet = Sheet(study, width)
+    dots = []
+    for layer in study.layers:
+        if (winner := layer.fastest) and roofs.has_place(winner):
+            detail = f"{winner.strategy}, at {findings.pace(winner)}"
+            if sheet.is_narrow:
+                detail = f"{units.share(winner.roof_fraction)} of its roof"
+            dots.append(roofs.Dot(layer, winner, layer.name, detail, is_chief=True))
+    if len(dots) < 2:
+        return None
+    absent = {result.strategy for result in study.results} - {d.result.strategy for d in dots}
     sheet.open(
-        roofline.point(study),
-        "a dot per layer and contestant, large for a winner or a tie",
-        [*strategy_keys(study, without=absent), *roofline.fault_keys(study)],
-        roofline.roof_keys(machine),
+        findings.roofs_of_winners(study.whole),
+        "each layer's fastest contestant, under its roof",
+        strategy_keys(study, without=absent),
+        roofs.keys(dots),
     )
-
-    points = [(r.intensity, r.executed_rate / 1e9, r) for _, r in shown]
-    rates = [*(peak / 1e9 for peak in machine.peaks.values()), *(y for _, y, _ in points)]
-    limits = roofline.Limits(roofline.intensity_limits(study), scales.padded(rates, 1.2))
-    inches, height = sheet.inner - LEFT - 0.1, 3.6 if sheet.is_narrow else 4.6
-    axes = sheet.axes(MARGIN + LEFT, sheet.bottom, inches, height)
-    roofline.draw_frame(axes, limits, inches, height)
-    roofline.draw_roofs(axes, machine, limits, None)
-    scatter(axes, (p for p in points if p[2].standing == "slower"), markersize=4.5, alpha=0.5)
-    scatter(axes, (p for p in points if p[2].standing != "slower"), zorder=4)
-    faults = [(x, y) for x, y, result in points if result.is_above_roof]
-    axes.plot([x for x, _ in faults], [y for _, y in faults], zorder=5, **roofline.FAULT)
-    sheet.name_dots(axes, (roofline.spot(x, r, r.executed_rate / 1e9) for x, r in shown))
-    sheet.bottom += height + 0.42
-    sheet.alarm(cautions.points_above_roof(study))
-    return sheet.close(
-        "Times and roofs are measured; FLOPs and bytes are modelled.",
-        "A dot's bytes are those at the level that limits it most,",
-        "so it may pass the roofs of the levels beyond that.",
-        "The naive loop is left out where it loses." if "naive" in absent else "",
-    )
+    height = roofs.height_for(study.run.machine, dots, 2.4)
+    column = 1.45 if sheet.is_narrow else 3.1
+    roofs.plot(sheet, Box(MARGIN, sheet.bottom, sheet.inner, height), dots, column)
+    sheet.bottom += height
+    sheet.alarm(cautions.points_above_roof(study.whole))
+    return sheet.close(*roofs.notes(study, dots))

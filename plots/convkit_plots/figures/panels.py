@@ -11,8 +11,8 @@ from convkit_plots.sheet import NORMAL, SMALL, WHISKER, Sheet
 
 HEADING_HEIGHT = 0.38
 ROW, BAR = 0.185, 0.72  # a row in inches, and the share of it that its bar fills
-NAMES, VALUES, AXIS = 1.12, 0.7, 0.55  # inches left of the bars, right of them, and below
-LONG_NAMES = 1.5  # room for names that have an arithmetic
+NAMES, VALUES, AXIS = 1.32, 0.62, 0.55  # inches left of the bars, right of them, and below
+LONG_NAMES = 1.62  # room for names that have an arithmetic
 
 
 def marks(run: Run) -> str:

@@ -13,7 +13,7 @@ from convkit_plots.results import Study
 from convkit_plots.sheet import NORMAL, SMALL, Key, Sheet, Spot, scatter, strategy_keys
 from convkit_plots.sweeps import Curve
 
-MOST_CURVES = 24
+MOST_CURVES = 6
 LEFT, AXIS, STRIP = 0.5, 0.6, 0.16  # inches left of a plot, below it, and for the leads above it
 BAND = "#f6e7b4"
 
@@ -24,13 +24,13 @@ def draw(study: Study, width: float) -> Sheet | None:
         return None
     title = findings.verdict(study)
     if len(curves) > MOST_CURVES:
-        study = replace(study, part=f"the {MOST_CURVES} heaviest of {len(curves):,} layers")
+        study = replace(study, part=findings.the_heaviest(MOST_CURVES, len(curves), study))
         curves = curves[:MOST_CURVES]
     sheet = Sheet(study, width)
     sheet.open(
         title,
         f"speed by {sweep.field}",
-        [*strategy_keys(study), Key("the winners cross", {"color": BAND, "linewidth": 8})],
+        [*strategy_keys(study), Key("the lead changes", {"color": BAND, "linewidth": 8})],
     )
 
     cell, line = sheet.cell_width(len(curves)), lettering.line_height(SMALL)
@@ -53,8 +53,8 @@ def draw(study: Study, width: float) -> Sheet | None:
     return sheet.close(
         "Measured: the direct method's FLOPs over the time, so higher is faster.",
         f"Vertical lines span the {cautions.interval_name(study)}.",
-        "The strip above a plot has the colour of a contestant that nobody beats there.",
-        "A crossing's band is wide where the two tie.",
+        "The strip above a plot has the colour of the leader, which nobody surely beats there.",
+        "The lead changes somewhere within a band, which also covers the values with a tie.",
     )
 
 

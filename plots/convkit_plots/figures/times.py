@@ -23,8 +23,8 @@ def draw(study: Study, width: float) -> Sheet | None:
         findings.wins(study),
         "the time of one call, fastest first",
         [
-            Key("least time that its FLOPs and bytes need (modelled)", bar),
-            Key("rest of the measured time", {**bar, "alpha": PALE}),
+            Key("its roof: the least time that its work needs", bar),
+            Key("the rest of the measured time", {**bar, "alpha": PALE}),
             Key(cautions.interval_name(study), WHISKER),
         ],
     )
@@ -38,10 +38,11 @@ def draw(study: Study, width: float) -> Sheet | None:
             _draw_bars(panel, layer)
     sheet.alarm(cautions.points_above_roof(study))
     return sheet.close(
-        "A short solid part means less work; a short pale part means work done near the roof.",
+        "A contestant wins by needing less work (a short solid part), or by losing less time (a",
+        "short pale part). A peer's work is taken to be the direct method's.",
         marks(study.run),
-        "A bar with ▸ runs off the scale. Ties are judged round by round, in which drift cancels,",
-        "so a winner's interval may overlap another's.",
+        "A bar with ▸ runs off the scale. Contestants are compared turn by turn, so that a",
+        "slow spell of the machine hits both, and a sure winner's interval may overlap another's.",
     )
 
 
