@@ -35,13 +35,16 @@ typedef enum {
   OPTION_CHECK = 1 << 24,
   OPTION_PARTIAL = 1 << 25,
   OPTION_ERROR_LIMIT = 1 << 26,
+  OPTION_INPUT = 1 << 27,
+  OPTION_LAYERS_ONLY = 1 << 28,
+  OPTION_SHOW = 1 << 29,
 
   CPU_OPTIONS = OPTION_THREADS | OPTION_ISA,
   SOURCE_OPTIONS = OPTION_INPUT_SHAPE | OPTION_DRIVER | OPTION_BATCH,
   LAYER_OPTIONS = SOURCE_OPTIONS | OPTION_PASS | OPTION_STRATEGY | OPTION_PLUGIN | OPTION_SHARD |
                   OPTION_ERROR_LIMIT,
   TIMING_OPTIONS = OPTION_JSON | OPTION_CSV | OPTION_REPORT | OPTION_REPETITIONS | OPTION_MIN_TIME |
-                   OPTION_COUNTERS | OPTION_CACHE | OPTION_SWEEP,
+                   OPTION_COUNTERS | OPTION_CACHE | OPTION_SWEEP | OPTION_SHOW,
 } option_id;
 
 // The values of an option that may be given more than once.
@@ -50,6 +53,10 @@ typedef struct {
   const char *values[MOST_VALUES];
   size_t count;
 } value_list;
+
+bool add_value(const char *option_name, const char *value, value_list *list);
+
+enum { SHOW_ALL = -1 };
 
 typedef struct {
   const char *const *arguments;  // the whole command line, ending in NULL
@@ -69,7 +76,8 @@ typedef struct {
   double min_time;
   double error_limit;  // 0 unless it is above the default
   double threshold;    // in per cent
-  value_list input_shapes, plugins, jsons, kept;
+  int64_t show;        // how many layers the digest has; or SHOW_ALL, for the whole table
+  value_list inputs, input_shapes, plugins, jsons, kept;
 } options;
 
 typedef struct {

@@ -27,7 +27,7 @@ static cJSON *run_exporter(const options *o, const exported_model *m) {
   add_word(&words, "%.17g", o->error_limit);
   for (size_t i = 0; i < o->input_shapes.count; i++)
     add_word(&words, "%s", o->input_shapes.values[i]);
-  cJSON *answer = ask_onnx_package("convkit_export", &words);
+  cJSON *answer = ask_onnx_package("convkit_export", "the exporter", &words);
   word_list_destroy(&words);
   return answer;
 }

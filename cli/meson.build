@@ -9,6 +9,7 @@ shipped = custom_target(
 convkit_cli = executable(
   'convkit',
   shipped,
+  'advice.c',
   'bench.c',
   'check.c',
   'child.c',
@@ -16,13 +17,17 @@ convkit_cli = executable(
   'counted.c',
   'cpu_sweep.c',
   'crossings.c',
+  'digest.c',
   'export.c',
   'export_model.c',
   'gemm.c',
+  'layer_advice.c',
   'layers.c',
   'lesson.c',
   'machine.c',
   'main.c',
+  'model_advice.c',
+  'model_race.c',
   'options.c',
   'report.c',
   'saving.c',
@@ -32,25 +37,28 @@ convkit_cli = executable(
   'tune.c',
   'tuning.c',
   dependencies: lessons_dep,
-  link_depends: python_library,  # which convkit_export loads
+  link_depends: python_library,  # which convkit_export and convkit_race load
   build_rpath: peers_rpath,
   install_rpath: peers_rpath,
   install: true,
   install_tag: 'bin',
 )
 
-install_subdir(
-  'convkit_export',
-  install_dir: command_data,
-  install_tag: 'bin',
-  exclude_directories: '__pycache__',
-)
+foreach package : ['convkit_export', 'convkit_race']
+  install_subdir(
+    package,
+    install_dir: command_data,
+    install_tag: 'bin',
+    exclude_directories: '__pycache__',
+  )
+endforeach
 
 # In a build folder the command finds its Python packages through links beside it.
 foreach package : [
   'plots/convkit_plots',
   'bench/readers/convkit_onnx',
   'cli/convkit_export',
+  'cli/convkit_race',
   'lessons/convkit_lessons',
 ]
   link = meson.current_build_dir() / package.split('/')[-1]

@@ -10,7 +10,7 @@
 #include "bench/support/threads.h"
 #include "cli/command.h"
 
-enum { MOST_REPETITIONS = 10000 };
+enum { MOST_REPETITIONS = 10000, USUAL_LAYERS_SHOWN = 5 };
 
 // Results are checked against the limit, and a looser one would let wrong ones pass.
 static const double MOST_ERROR_LIMIT = 0.1;
@@ -30,6 +30,9 @@ static const option all_options[] = {
      "enter your own kernel, from a shared library; may be repeated"},
     {OPTION_INPUT_SHAPE, "--input-shape", "SHAPE",
      "of an ONNX input: 1x3x224x224, or NAME=SHAPE for each of several"},
+    {OPTION_INPUT, "--input", "[NAME=]FILE",
+     "run an ONNX model on this .npy, .npz or .pb file; may be repeated"},
+    {OPTION_LAYERS_ONLY, "--layers-only", NULL, "do not time an ONNX model as a whole"},
     {OPTION_DRIVER, "--driver", "NAME",
      "of benchdnn descriptors: conv, deconv, ip or matmul (default: inferred)"},
     {OPTION_BATCH, "--batch", "N", "give every layer this batch"},
@@ -43,6 +46,8 @@ static const option all_options[] = {
     {OPTION_SWEEP, "--sweep", "FIELD=VALUES",
      "repeat for each value: in=16..512, in,out=8..64:8, threads=1,2, isa=avx2,avx512"},
     {OPTION_SHARD, "--shard", "I/N", "only the I-th of N parts of the layers, counting from 1"},
+    {OPTION_SHOW, "--show", "N|all",
+     "print the N layers that matter most (default: 5), or every contestant on all of them"},
     {OPTION_JSON, "--json", "FILE",
      "save the results, in Google Benchmark's format; may be repeated"},
     {OPTION_CSV, "--csv", "FILE", "save a table with a row for each layer and contestant"},
@@ -107,9 +112,9 @@ static bool parse_isa(const char *value, cvk_isa *isa) {
   return went_well(cvk_isa_select(value, isa));
 }
 
-static bool add_value(const char *name, const char *value, value_list *list) {
+bool add_value(const char *option_name, const char *value, value_list *list) {
   if (list->count == MOST_VALUES)
-    return FAIL("%s can be given at most %d times", name, MOST_VALUES);
+    return FAIL("%s can be given at most %d times", option_name, MOST_VALUES);
   list->values[list->count++] = value;
   return true;
 }
@@ -140,6 +145,12 @@ static bool set_option(const option *which, const char *value, options *o) {
              FAIL("--threshold (%.60s) must be a percentage, from 0 to 1000", value);
     case OPTION_INPUT_SHAPE:
       return add_value(which->name, value, &o->input_shapes);
+    case OPTION_INPUT:
+      return add_value(which->name, value, &o->inputs);
+    case OPTION_SHOW:
+      o->show = SHOW_ALL;
+      return equal(value, "all") || parse_integer(which->name, value, 0, &o->show) ||
+             FAIL("--show (%.60s) must be a number of layers, or all", value);
     case OPTION_PLUGIN:
       return add_value(which->name, value, &o->plugins);
     case OPTION_JSON:
@@ -174,8 +185,9 @@ static bool read_option(const command *c, const char *const **word, options *o) 
   const option *which = find_option(c, **word);
   if (!which)
     return FAIL("%s has no option %.60s; see convkit %s --help", c->name, **word, c->name);
-  if (o->given & which->id & ~(OPTION_INPUT_SHAPE | OPTION_PLUGIN | OPTION_JSON | OPTION_KEEP))
-    return FAIL("%s is given twice", which->name);
+  const unsigned repeatable =
+      OPTION_INPUT | OPTION_INPUT_SHAPE | OPTION_PLUGIN | OPTION_JSON | OPTION_KEEP;
+  if (o->given & which->id & ~repeatable) return FAIL("%s is given twice", which->name);
   o->given |= which->id;
   const char *equals = strchr(**word, '=');
   if (!which->value)
@@ -214,7 +226,8 @@ bool parse_options(const command *c, const char *const *arguments, options *o) {
                  .batch = -1,
                  .threads = (int)cvk_default_threads(),
                  .min_time = 0.01,
-                 .threshold = 10};
+                 .threshold = 10,
+                 .show = c->options & OPTION_SHOW ? USUAL_LAYERS_SHOWN : SHOW_ALL};
   size_t words = 0;
   for (; arguments[words]; words++)
     o->help |= equal(arguments[words], "--help") || equal(arguments[words], "-h");
@@ -273,7 +286,8 @@ source_request requested_sources(const options *o) {
                           .input_shapes = o->input_shapes.values,
                           .input_shape_count = o->input_shapes.count,
                           .batch = o->batch,
-                          .driver = o->driver};
+                          .driver = o->driver,
+                          .is_brief = o->show != SHOW_ALL};
 }
 
 static void print_sources(void) {

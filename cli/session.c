@@ -1,5 +1,6 @@
 #include "cli/session.h"
 
+#include <time.h>
 #include <unistd.h>
 
 #include "bench/analysis/roofline.h"
@@ -13,9 +14,13 @@
 #include "bench/timing/experiments.h"
 #include "bench/timing/rounds.h"
 #include "bench/timing/sequence.h"
+#include "cli/advice.h"
 #include "cli/child.h"
+#include "cli/model_race.h"
 #include "cli/saving.h"
 #include "cli/table.h"
+
+enum { FIRST_PROGRESS_SECONDS = 15 };
 
 void take_the_cpu(const options *o) {
   // likwid binds for itself. Shards that run side by side would all be bound to the first cores.
@@ -96,6 +101,34 @@ static bool time_sequence(study *s, const setting *place, sequence *next, contes
   return true;
 }
 
+// A lone layer's table is short enough.
+static detail detail_of(const options *o, const study *s) {
+  if (o->show == SHOW_ALL || (s->layers.count == 1 && !(o->given & OPTION_SHOW)))
+    return WHOLE_TABLE;
+  return o->show > 0 ? DIGEST : VERDICT_ALONE;
+}
+
+// Products and a sweep's values make no network, whose time one layer could have a share in.
+static bool lists_every_layer(const options *o, const study *s) {
+  return detail_of(o, s) == DIGEST && (o->pass == PASS_GEMM || *o->sweep.field);
+}
+
+static void print_finished(const options *o, const study *s, const contest *c) {
+  if (detail_of(o, s) == WHOLE_TABLE) print_contest(s, c, o->strategies != NULL);
+  if (lists_every_layer(o, s)) print_digest_row(s, c);
+}
+
+// A log has no status line, so a long run that prints no rows says now and then how far it is. The
+// waits double, which keeps such lines few.
+static void log_progress(const options *o, const study *s, time_t start, double *wait) {
+  if (isatty(STDERR_FILENO) || detail_of(o, s) == WHOLE_TABLE || lists_every_layer(o, s)) return;
+  const double seconds = difftime(time(NULL), start);
+  if (seconds < *wait || s->finished == own_layer_count(s)) return;
+  fprintf(stderr, "progress: %zu of %zu layers in %.0f s\n", s->finished, own_layer_count(s),
+          seconds);
+  *wait = 2 * seconds;
+}
+
 // Checks and times the next sequence of layers, and prints them.
 static bool run_sequence(const options *o, study *s, const setting *place, sequence *next,
                          int *next_id) {
@@ -109,7 +142,7 @@ static bool run_sequence(const options *o, study *s, const setting *place, seque
   held = held && (!s->rules.timed || time_sequence(s, place, next, contests));
   clear_progress();
   for (size_t i = 0; i < next->count; i++)
-    held ? print_contest(s, &contests[i], o->strategies != NULL) : contest_destroy(&contests[i]);
+    held ? print_finished(o, s, &contests[i]) : contest_destroy(&contests[i]);
   fflush(stdout);
   if (held) s->finished += next->count;
   return held;
@@ -120,12 +153,15 @@ static bool run_sequences(const options *o, study *s, const setting *place) {
   s->contests = allocate(own_layer_count(s), sizeof(contest));
   network n = {.end = s->layers.layers};
   int next_id = 0;
+  const time_t start = time(NULL);
+  double wait = FIRST_PROGRESS_SECONDS;
   while (s->finished < own_layer_count(s)) {
     const layer *first = s->own.first + s->finished;
     while (n.end <= first) n = network_from(&s->rules, n.end, s->layers.layers + s->layers.count);
     sequence next;
     plan_sequence(&s->rules, &n, first, s->own.end, &next);
     if (!run_sequence(o, s, place, &next, &next_id)) return false;
+    log_progress(o, s, start, &wait);
   }
   return !interruption();
 }
@@ -136,10 +172,17 @@ static int run_study(const options *o, study *s) {
   note_idle_limit(o);
   if (s->rules.timed) {
     warn_of_conditions(&place);
+    // Before our own threads start, since they may spin.
+    if (!race_models(o, &place, s)) return failure_status();
     if (!get_ceilings(o->isa, o->threads, false, &s->ceilings)) return failure_status();
     add_peaks(&s->ceilings, arithmetics_under(o->error_limit, o->isa));
   }
-  print_heading(s);
+  const detail shown = detail_of(o, s);
+  if (shown != VERDICT_ALONE) print_heading(s);
+  if (lists_every_layer(o, s)) {
+    putchar('\n');
+    print_digest_header();
+  }
   const double first_peak = s->ceilings.peak;
   markers_open();
   s->is_complete = run_sequences(o, s, &place);
@@ -153,9 +196,13 @@ static int run_study(const options *o, study *s) {
   if (interruption())
     notice("interrupted with %zu of %zu layers done, the last of them perhaps in fewer rounds",
            s->finished, own_layer_count(s));
-  print_ending(s);
+  if (s->rules.timed && count_verdicts(s, RIGHT) + count_verdicts(s, WRONG) > 0) recommend(o, s);
+  if (shown == DIGEST && !lists_every_layer(o, s) && s->finished > 0)
+    print_weightiest(s, (size_t)o->show, !(o->given & OPTION_SHOW));
+  print_ending(s, shown);
+  if (shown != VERDICT_ALONE) print_recommendations(s);
   if (!s->is_complete) return failure_status();
-  if (count_verdicts(s, WRONG) > 0) return EXIT_WRONG;
+  if (count_verdicts(s, WRONG) > 0 || has_wrong_model(s)) return EXIT_WRONG;
   // Other shards may have layers that suit the contestants.
   if (count_verdicts(s, RIGHT) > 0 || s->shard.total > 1) return EXIT_OK;
   set_failure("no contestant can run these layers: %s", s->contests[0].results[0].reason);
@@ -192,12 +239,16 @@ int run_session(const options *o, bool timed) {
     return finish(o, NULL, results, status);
   }
   study s = {.arguments = o->arguments};
-  status = plan_study(o, timed, &s) ? run_study(o, &s) : failure_status();
+  options shaped = *o;
+  word_list shapes = {0};
+  const bool planned = add_shapes_of_inputs(&shaped, &shapes) && plan_study(&shaped, timed, &s);
+  status = planned ? run_study(&shaped, &s) : failure_status();
   // A run that found nothing must not replace the results of one that did.
   if (timed && (status == EXIT_OK || count_verdicts(&s, RIGHT) + count_verdicts(&s, WRONG) > 0))
     results = summarise_study(&s);
   if (results) print_crossings(results);
   status = finish(o, &s, results, status);
   study_destroy(&s);
+  word_list_destroy(&shapes);
   return status;
 }

@@ -30,6 +30,25 @@ const char *ceilings_source(const ceilings *c) {
   return c->from_likwid ? "likwid-bench" : "convkit's own probe";
 }
 
+const char *peer_title(const char *contestant_name) {
+  return equal(contestant_name, "onednn") ? "oneDNN" : contestant_name;
+}
+
+label rate_label(const contest *c, const result *r) {
+  const double rate = direct_flops(&c->problem) / median_seconds(r) / 1e9;
+  return label_of("%.*f", rate < 1 ? 3 : 1, rate);
+}
+
+label roof_label(roof limit, double seconds) {
+  return limit.bound == BOUND_UNKNOWN ? label_of("?")
+                                      : label_of("%.0f%%", 100 * limit.seconds / seconds);
+}
+
+label ratio_label(interval i) {
+  return i.confidence > 0 ? label_of("%.2fx (%.2f to %.2f)", i.middle, i.low, i.high)
+                          : label_of("%.2fx", i.middle);
+}
+
 label threads_label(int threads) {
   return label_of("%d thread%s", threads, threads == 1 ? "" : "s");
 }
@@ -143,7 +162,7 @@ static const char *roof_name(roof limit, arithmetic a) {
 
 static void print_timed(const study *s, const contest *c, const result *r, bool is_fastest) {
   const roof limit = roof_over(&s->ceilings, &c->problem, r->config.cost);
-  const double seconds = median_seconds(r), rate = direct_flops(&c->problem) / seconds / 1e9;
+  const double seconds = median_seconds(r);
   const bool estimated = r->work_fraction < 1;
   char marks[32] = "";
   if (is_fastest) append(marks, sizeof marks, " fastest");
@@ -152,8 +171,7 @@ static void print_timed(const study *s, const contest *c, const result *r, bool 
   if (estimated) append(marks, sizeof marks, " estimate");
   print_trimmed(format_new(
       ROW, name_width(c), r->config.strategy, time_label(seconds, estimated).text,
-      margin_label(time_interval(r)).text, label_of("%.*f", rate < 1 ? 3 : 1, rate).text,
-      limit.bound == BOUND_UNKNOWN ? "?" : label_of("%.0f%%", 100 * limit.seconds / seconds).text,
+      margin_label(time_interval(r)).text, rate_label(c, r).text, roof_label(limit, seconds).text,
       roof_name(limit, r->config.cost.arithmetic), label_of("%.1e", r->error).text,
       c->layer->is_gemm ? "-" : bytes_label(r->config.cost.workspace_bytes).text,
       marks + (*marks == ' ')));
@@ -281,19 +299,18 @@ static void warn_of_broken_roofs(const study *s) {
          count, count == 1 ? " is" : "s are", first);
 }
 
-void print_ending(const study *s) {
+void print_ending(const study *s, detail shown) {
   if (s->finished == 0) return;
   const size_t right = count_verdicts(s, RIGHT), wrong = count_verdicts(s, WRONG);
   const bool has_times = s->rules.timed && right > 0;
-  if (has_times) {
-    print_legend(s);
-    warn_of_broken_roofs(s);
-  }
+  if (has_times && shown == WHOLE_TABLE) print_legend(s);
+  if (has_times) warn_of_broken_roofs(s);
   if (!s->rules.timed || wrong > 0)
     printf("\n%zu of %zu results are right%s.\n", right, right + wrong,
            wrong ? label_of(", and %zu WRONG", wrong).text : "");
+  if (shown != WHOLE_TABLE) print_wrong_results(s);
   if (!has_times) return;
-  print_totals(s);
+  print_totals(s, shown);
   const size_t warnings = count_warnings(NULL);
   if (warnings > 0)
     printf("  Mind the %s above.\n",

@@ -12,8 +12,7 @@ static bool has_limit(contest_span span) { return span.first->problem.error_limi
 
 // "1.23x RIVAL's speed (1.18 to 1.30)"
 static description speed_phrase(interval speedup, const char *rival) {
-  description p =
-      description_of("%.2fx %s's speed", speedup.middle, equal(rival, "onednn") ? "oneDNN" : rival);
+  description p = description_of("%.2fx %s's speed", speedup.middle, peer_title(rival));
   if (speedup.confidence > 0)
     append(p.text, sizeof p.text, " (%.2f to %.2f)", speedup.low, speedup.high);
   return p;
@@ -128,14 +127,16 @@ static void print_limited_gemm_speed(const char *subject, const char *selection,
 }
 
 // Beside the faster peer on each shape.
-static void print_gemm_speed(contest_span span) {
-  if (has_limit(span)) {
+static void print_gemm_speed(contest_span span, detail shown) {
+  if (has_limit(span) && shown != VERDICT_ALONE) {
     print_limited_gemm_speed("convkit", DEFAULT_SELECTION, span);
     print_limited_gemm_speed("convkit under the limit", LIMITED_DEFAULT, span);
     return;
   }
   const speedup_summary s = speedups_over_faster_peer(span, DEFAULT_SELECTION, CVK_FP32);
-  if (s.count > 0) printf("  convkit runs at %s.\n", mean_phrase(s).text);
+  if (s.count > 0)
+    printf("  %s runs at %s.\n", has_limit(span) ? "In fp32, convkit" : "convkit",
+           mean_phrase(s).text);
 }
 
 static void print_sole_winner(const contest *c) {
@@ -205,33 +206,40 @@ static void print_costliest(contest_span span) {
 }
 
 static void print_verdict(const study *s, const selection_list *selections, contest_span span,
-                          const char *name) {
+                          const char *name, detail shown) {
   const bool is_gemm = s->rules.pass == PASS_GEMM;
   putchar('\n');
-  print_line("", format_new("Verdict on %s, %s:", name, cache_phrase(span.first->problem.cache)));
+  print_line("", format_new("Verdict on %s%s, %s:", s->onnx_models ? "the layers of " : "", name,
+                            cache_phrase(span.first->problem.cache)));
   if (span.end - span.first == 1)
     print_sole_winner(span.first);
   else
     print_wins(&s->rules.contestants, span);
-  if (!is_gemm && span.end - span.first > 1) print_costliest(span);
-  is_gemm ? print_gemm_speed(span) : print_speedups(selections, span);
+  if (is_gemm) {
+    print_gemm_speed(span, shown);
+    return;
+  }
+  if (shown == WHOLE_TABLE && span.end - span.first > 1) print_costliest(span);
+  // Under a limit these take many lines, and a digest's totals have the most of it.
+  if (shown != DIGEST || !has_limit(span)) print_speedups(selections, span);
 }
 
 // A sweep has a source for each value. Its verdict is where the winners cross.
-void print_totals(const study *s) {
+void print_totals(const study *s, detail shown) {
   const selection_list selections = list_selections(&s->rules);
   const contest *end = s->contests + s->finished;
   const bool is_sweep = *s->sweep.field;
   if (s->rules.pass == PASS_GEMM) {
-    if (!is_sweep) print_verdict(s, &selections, (contest_span){s->contests, end}, "the products");
+    if (!is_sweep)
+      print_verdict(s, &selections, (contest_span){s->contests, end}, "the products", shown);
     return;
   }
-  for (int is_verdict = 0; is_verdict <= !is_sweep; is_verdict++) {
+  for (int is_verdict = shown == VERDICT_ALONE; is_verdict <= !is_sweep; is_verdict++) {
     for (contest_span span = {.end = s->contests}; span.end < end;) {
       span = contests_on_source(span.end, end);
       char *name = name_span(s, span);
       if (is_verdict)
-        print_verdict(s, &selections, span, name);
+        print_verdict(s, &selections, span, name, shown);
       else if (!is_sweep || span.end - span.first > 1)
         print_sums(&selections, span, name);
       free(name);

@@ -1,13 +1,14 @@
 # ./run [SOURCE...] [options]: builds the convkit command, measures, and writes the report.
 
-# Sorts the user's words into `bench_words`, `gemm_words`, `report`, `pass`, `has_json` and `has_model`.
+# Sorts the user's words into `bench_words`, `gemm_words`, `gemm_shown`, `report`, `pass`, `has_json`
+# and `has_model`.
 read_study_words() {
   local name value has_source=
-  bench_words=() gemm_words=() report=$root/results pass=forward has_json= has_model=
+  bench_words=() gemm_words=() report=$root/results pass=forward has_json= has_model= gemm_shown=0
   while [[ $# -gt 0 ]]; do
     case $1 in
       -h | --help) usage && exit ;;
-      --counters) bench_words+=("$1") ;;
+      --counters | --layers-only) bench_words+=("$1") ;;
       --*)
         name=${1%%=*}
         if [[ $1 == *=* ]]; then
@@ -20,6 +21,10 @@ read_study_words() {
         case $name in
           --report) report=$value ;;
           --json) bench_words+=("$name" "$value") has_json=yes ;;
+          --show)
+            bench_words+=("$name" "$value")
+            [[ $value != all ]] || gemm_shown=all
+            ;;
           --pass) bench_words+=("$name" "$value") pass=$value ;;
           --threads | --isa | --error-limit | --repetitions | --min-time)
             bench_words+=("$name" "$value") gemm_words+=("$name" "$value")
@@ -35,14 +40,16 @@ read_study_words() {
   [[ $has_source ]] || bench_words=(resnet18 ${bench_words[@]+"${bench_words[@]}"})
 }
 
-# Gives the command an onnx package: the user's own if it is recent, else PyPI's, else the system's.
+# Gives the command onnx and ONNX Runtime: the user's own if they are recent, else PyPI's, else the
+# system's onnx alone. A user who has OpenVINO gets that from PyPI too.
 provide_onnx() {
-  local link=$root/build/study/cli/convkit_python
+  local link=$root/build/study/cli/convkit_python packages=onnx
   rm -f "$link"
-  if [[ ${CONVKIT_PYTHON:-} ]] || find_python onnx.inliner >/dev/null; then return; fi
-  if (python_environment onnx "$root/scripts/onnx-requirements.txt"); then
-    ln -s "$cache/onnx" "$link"
-  else
+  if [[ ${CONVKIT_PYTHON:-} ]] || find_python onnx.inliner onnxruntime >/dev/null; then return; fi
+  ! find_python openvino >/dev/null || packages=openvino
+  if (python_environment "$packages" "$root/scripts/$packages-requirements.txt"); then
+    ln -s "$cache/$packages" "$link"
+  elif ! find_python onnx.inliner >/dev/null; then
     say "Using the system's onnx instead, which may not know recent operators."
     require python3-onnx
   fi
@@ -54,6 +61,7 @@ run_study() {
   configure_with_cli study ""
   [[ -z $has_model ]] || provide_onnx
   build study cli/convkit
+  convkit=${convkit#"$(pwd -P)"/} # as the recommendation will spell it
 
   # Results gather in a scratch folder, and reach the report's folder together with their page.
   scratch=$(mktemp -d "$cache/study.XXXXXX")
@@ -69,8 +77,9 @@ run_study() {
   [[ -f $scratch/results.json ]] || exit "$status"
   trap 'say "The results are saved in $(typed "$scratch")"' EXIT
   if [[ -z $interrupted && $status != 130 ]]; then
-    echo
-    "$convkit" gemm ${gemm_words[@]+"${gemm_words[@]}"} --json "$scratch/gemm.json" || status=$?
+    [[ $gemm_shown == 0 ]] || echo
+    "$convkit" gemm ${gemm_words[@]+"${gemm_words[@]}"} --show "$gemm_shown" \
+      --json "$scratch/gemm.json" || status=$?
   fi
   trap - INT
 
@@ -80,14 +89,12 @@ run_study() {
     keep+=(--partial)
     [[ -z $interrupted ]] || status=130
   fi
-  echo
   say "Drawing the report"
   page=$("$convkit" report "${files[@]}" "${keep[@]}" -o "$report")
   trap 'rm -rf "$scratch"' EXIT
 
-  printf '\nOpen %s in a browser. To call convkit directly:\n\n' "$(typed "${page:-$report/index.html}")"
+  printf '\nOpen %s in a browser. To call convkit directly:\n' "$(typed "${page:-$report/index.html}")"
   printf '    %s bench%s --report %s\n' "$(typed "$convkit")" \
     "$(printf ' %q' "${bench_words[@]}" | sed 's/\\,/,/g')" "$(typed "$report")"
-  printf '    %s --help\n' "$(typed "$convkit")"
   return "$status"
 }

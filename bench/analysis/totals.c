@@ -79,7 +79,7 @@ interval speedup_over(contest_span span, const char *selection, const char *riva
   return speedup;
 }
 
-static const result *faster_peer(const contest *c, arithmetic a) {
+const result *faster_peer(const contest *c, arithmetic a) {
   const result *ranked[MAX_CONTESTANTS];
   const size_t count = rank_results(c, ranked);
   for (size_t i = 0; i < count; i++)

@@ -40,6 +40,9 @@ total add_up(contest_span span, const char *selection);
 // The rival's total over the selection's; both must be whole.
 interval speedup_over(contest_span span, const char *selection, const char *rival);
 
+// Of the peers in that arithmetic; NULL if none has a time.
+const result *faster_peer(const contest *c, arithmetic a);
+
 // GEMM's shapes make no network, so each counts alike, if the selection and a peer in that
 // arithmetic have times on it.
 typedef struct {

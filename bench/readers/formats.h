@@ -20,5 +20,5 @@ bool is_onnx_file(const char *path);
 bool read_onnx(const char *source, const source_request *request, layer_list *list);
 
 // Runs one of our Python packages that need onnx. Returns its answer, a JSON object that the caller
-// deletes; or NULL, if that is an `error`.
-struct cJSON *ask_onnx_package(const char *package, const word_list *words);
+// deletes; or NULL, if that is an `error`. `who` is what to call the package if it crashes.
+struct cJSON *ask_onnx_package(const char *package, const char *who, const word_list *words);

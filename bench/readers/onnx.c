@@ -29,25 +29,25 @@ bool is_onnx_file(const char *path) {
   return tag == 8 && version > 0 && version < ' ';
 }
 
-// The importer's answer is its last line. If it crashed, that is Python's last word.
-static cJSON *parse_answer(char *output, int status) {
+// A package's answer is its last line. If it crashed, that is Python's last word.
+static cJSON *parse_answer(const char *who, char *output, int status) {
   output = trim(output);
   const char *newline = strrchr(output, '\n'), *last_line = newline ? newline + 1 : output;
   cJSON *answer = status == 0 ? cJSON_Parse(last_line) : NULL;
   if (!answer)
-    set_failure("the model may be damaged; the importer ended with status %d: %.500s", status,
+    set_failure("the model may be damaged; %s ended with status %d: %.500s", who, status,
                 last_line);
   return answer;
 }
 
-cJSON *ask_onnx_package(const char *package, const word_list *words) {
+cJSON *ask_onnx_package(const char *package, const char *who, const word_list *words) {
   word_list line = {0};
   const python_part part = {package, "ONNX models need", "onnx", "onnx", "python3-onnx"};
   if (!start_python_command(&line, &part)) return NULL;
   for (size_t i = 0; i < words->count; i++) add_word(&line, "%s", words->words[i]);
   char *output = allocate(MAX_ANSWER_BYTES, 1);
-  cJSON *answer =
-      parse_answer(output, run_program((const char *const *)line.words, output, MAX_ANSWER_BYTES));
+  const int status = run_program((const char *const *)line.words, output, MAX_ANSWER_BYTES);
+  cJSON *answer = parse_answer(who, output, status);
   free(output);
   word_list_destroy(&line);
   if (!*get_string(answer, "error")) return answer;
@@ -61,7 +61,7 @@ static cJSON *run_importer(const char *source, const source_request *request) {
   add_word(&words, "%s", source);
   for (size_t i = 0; i < request->input_shape_count; i++)
     add_word(&words, "%s", request->input_shapes[i]);
-  cJSON *answer = ask_onnx_package("convkit_onnx", &words);
+  cJSON *answer = ask_onnx_package("convkit_onnx", "the importer", &words);
   word_list_destroy(&words);
   return answer;
 }

@@ -6,7 +6,7 @@
 #include "bench/support/memory.h"
 #include "bench/support/text.h"
 
-enum { MOST_NAMES = 100, MOST_ENTRIES = 120, NAMES_SHOWN = 4 };
+enum { MOST_NAMES = 100, MOST_ENTRIES = 120, NAMES_SHOWN = 4, BRIEF_REASONS = 2 };
 
 static const char OTHER_REASONS[] = "there are more reasons than can be listed";
 
@@ -59,11 +59,15 @@ static void print_reason(const skipped_layer *first, const skipped_layer *end) {
   free(text);
 }
 
-void print_skipped(const layer_list *list, const char *source) {
+void print_skipped(const layer_list *list, const char *source, bool briefly) {
   const size_t first = first_entry(list, source);
+  size_t reasons = 0;
   for (size_t i = first; i < list->skipped_count; i++) {
     size_t earliest = first;
     while (!equal(list->skipped[earliest].reason, list->skipped[i].reason)) earliest++;
-    if (earliest == i) print_reason(&list->skipped[i], list->skipped + list->skipped_count);
+    if (earliest == i && (++reasons <= BRIEF_REASONS || !briefly))
+      print_reason(&list->skipped[i], list->skipped + list->skipped_count);
   }
+  if (briefly && reasons > BRIEF_REASONS)
+    fprintf(stderr, "skipped: others too; --show all gives all %zu reasons\n", reasons);
 }

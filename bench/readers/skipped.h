@@ -7,4 +7,4 @@
 void skip_operation(layer_list *list, const char *source, const char *name, const char *reason);
 
 // Prints a source's skipped operations to standard error, a paragraph for each reason.
-void print_skipped(const layer_list *list, const char *source);
+void print_skipped(const layer_list *list, const char *source, bool briefly);

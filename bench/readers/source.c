@@ -117,7 +117,7 @@ bool read_layers(const source_request *request, layer_list *list) {
     const char *source = request->sources[i];
     const size_t before = list->count;
     if (!read_source(request, source, list)) return false;
-    print_skipped(list, source);
+    print_skipped(list, source, request->is_brief && list->count > before);
     if (list->count == before) return FAIL("%s has no layer that convkit can study", source);
   }
   if (request->batch >= 0 && !set_batch(list, request->batch)) return false;

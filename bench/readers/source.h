@@ -14,6 +14,7 @@ typedef struct {
   size_t input_shape_count;
   int64_t batch;       // replaces every convolution's, unless it is negative
   const char *driver;  // of benchdnn descriptors; NULL to infer it
+  bool is_brief;       // prints only the first few reasons for skipping
 } source_request;
 
 // Reads all the sources, gives each layer its own name, and prints what was skipped.

@@ -36,6 +36,10 @@ const char *get_string(const cJSON *object, const char *key) {
   return cJSON_IsString(item) ? item->valuestring : "";
 }
 
+bool get_flag(const cJSON *object, const char *key) {
+  return cJSON_IsTrue(cJSON_GetObjectItem(object, key));
+}
+
 cJSON *read_json(const char *path) {
   char *text = read_file(path, NULL);
   cJSON *json = text ? cJSON_Parse(text) : NULL;

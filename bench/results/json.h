@@ -17,9 +17,10 @@ void put_string(cJSON *object, const char *key, const char *value);
 // Adds an empty object to an array, and returns it.
 cJSON *append_object(cJSON *array);
 
-// 0 and "" if the object is NULL, or has no such field of that type.
+// 0, "" and false if the object is NULL, or has no such field of that type.
 double get_number(const cJSON *object, const char *key);
 const char *get_string(const cJSON *object, const char *key);
+bool get_flag(const cJSON *object, const char *key);
 
 // The caller frees the text with cJSON_free(). NULL on failure.
 char *indented_json(const cJSON *json);

@@ -112,10 +112,10 @@ static void put_plan(cJSON *context, const study *s) {
 }
 
 void put_command(cJSON *context, const char *const *arguments) {
-  char command[4096] = "convkit";
-  for (const char *const *word = arguments + 1; *word; word++)
-    append(command, sizeof command, strpbrk(*word, " #;&()") ? " '%s'" : " %s", *word);
+  char *words = shell_line(arguments + 1), *command = format_new("convkit %s", words);
   put_string(context, "command", command);
+  free(command);
+  free(words);
 }
 
 static cJSON *context_to_json(const study *s) {
@@ -138,6 +138,9 @@ static cJSON *context_to_json(const study *s) {
   put_notices(context);
   put_sources(context, s);
   put_findings(context, s);
+  if (s->onnx_models) cJSON_AddItemReferenceToObject(context, "onnx_models", s->onnx_models);
+  if (s->recommendations)
+    cJSON_AddItemReferenceToObject(context, "recommendations", s->recommendations);
   return context;
 }
 
@@ -181,6 +184,8 @@ bool write_study(const char *path, const study *s) { return write_file_with(path
 void study_destroy(study *s) {
   for (size_t i = 0; i < s->finished; i++) contest_destroy(&s->contests[i]);
   free(s->contests);
+  cJSON_Delete(s->onnx_models);
+  cJSON_Delete(s->recommendations);
   layer_list_destroy(&s->layers);
   sweep_origin_destroy(&s->origin);
 }

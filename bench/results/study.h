@@ -18,12 +18,14 @@ typedef struct {
   contest *contests;  // for the first `finished` of those
   size_t finished;
   bool is_complete;
+  cJSON *onnx_models, *recommendations;  // the result file's lists of those names, or NULL
 } study;
 
 // Writes the study in the format that docs/formats.md describes.
 bool write_study(const char *path, const study *s);
 
-// The same document with only the medians and the wrong results. The caller deletes it.
+// The same document with only the medians and the wrong results. The caller deletes it, before
+// it destroys the study.
 cJSON *summarise_study(const study *s);
 
 // The layers of the whole study, by a document's context.

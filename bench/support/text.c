@@ -126,6 +126,40 @@ char *make_printable(char *text) {
   return text;
 }
 
+// Only $'...' can spell out the bytes that must not be printed.
+static void print_shell_word(FILE *stream, const char *word) {
+  bool is_plain = *word, is_printable = true;
+  for (const char *at = word; *at && is_printable; at += utf8_length(at)) {
+    is_plain &= isalnum((unsigned char)*at) || strchr("%+,-./:=@_", *at);
+    is_printable = utf8_length(at) > 0 && !is_control(at);
+  }
+  if (is_plain) {
+    fputs(word, stream);
+    return;
+  }
+  fputs(is_printable ? "'" : "$'", stream);
+  for (const unsigned char *at = (const unsigned char *)word; *at; at++) {
+    if (!is_printable && !isalnum(*at) && *at != '.')
+      fprintf(stream, "\\%03o", *at);
+    else if (*at == '\'')
+      fputs("'\\''", stream);
+    else
+      fputc(*at, stream);
+  }
+  fputc('\'', stream);
+}
+
+char *shell_line(const char *const *words) {
+  char *line = NULL;
+  size_t size = 0;
+  FILE *stream = or_exit(open_memstream(&line, &size));
+  for (const char *const *word = words; *word; word++) {
+    if (word > words) fputc(' ', stream);
+    print_shell_word(stream, *word);
+  }
+  return or_exit(fclose(stream) == 0 ? line : NULL);
+}
+
 // Where to break a text that is longer than `room`: at a space, else after a comma, else anywhere.
 // A number keeps its unit.
 static int break_point(const char *text, int room) {
@@ -139,13 +173,33 @@ static int break_point(const char *text, int room) {
   return room;
 }
 
+static int line_length(const char *text, int room) {
+  const int rest = (int)strnlen(text, (size_t)room + 1);
+  return rest > room ? break_point(text, room) : rest;
+}
+
+static const char *next_line(const char *text, int length) {
+  return text + length + strspn(text + length, " ");
+}
+
+static size_t lines_printed;
+
+size_t wrapped_lines_printed(void) { return lines_printed; }
+
+size_t count_wrapped_lines(const char *lead, const char *text) {
+  const int room = LINE_WIDTH - (int)strlen(lead);
+  size_t count = 1;
+  for (; *(text = next_line(text, line_length(text, room))); count++) continue;
+  return count;
+}
+
 void print_wrapped(FILE *stream, const char *lead, const char *text) {
   const int indent = (int)strlen(lead), room = LINE_WIDTH - indent;
+  lines_printed += count_wrapped_lines(lead, text);
   do {
-    const int rest = (int)strnlen(text, (size_t)room + 1);
-    const int length = rest > room ? break_point(text, room) : rest;
+    const int length = line_length(text, room);
     fprintf(stream, "%-*s%.*s\n", indent, lead, length, text);
-    text += length + strspn(text + length, " ");
+    text = next_line(text, length);
     lead = "";
   } while (*text);
 }

@@ -60,6 +60,12 @@ int utf8_length(const char *text);
 // Turns control characters into spaces, and bytes that are not UTF-8 into question marks, in place.
 char *make_printable(char *text);
 
+// The words, which end in NULL, as one would type them to a shell. The caller frees the line.
+char *shell_line(const char *const *words);
+
 // Prints `lead` and then `text`, broken into lines of LINE_WIDTH that are indented as the first.
 void print_wrapped(FILE *stream, const char *lead, const char *text);
 void print_line(const char *lead, char *text);  // the same on standard output; it frees the text
+
+size_t count_wrapped_lines(const char *lead, const char *text);  // that those would print
+size_t wrapped_lines_printed(void);                              // by them so far, on any stream

@@ -20,7 +20,7 @@ from convkit_export import source
 from convkit_export.reference import other_runtimes_outputs
 from convkit_onnx.inputs import Inputs
 from convkit_onnx.model import Model as Outline
-from convkit_onnx.tensors import RefusalError, spelled
+from convkit_onnx.tensors import RefusalError
 
 # The command completes the seal. core/floats_file.c reads these files.
 _FIRST_LINE = b"convkit-floats 1 convkit-seal-1:export:00000000\n"
@@ -40,23 +40,12 @@ def _input_shapes(request: Request) -> dict[str, Axes]:
     """As the command's layers have them."""
     graph = Outline(request.path).graph
     inputs = Inputs(graph, request.input_shapes)
-    if weights := [name for name, tensor in inputs.tensors.items() if tensor.is_constant]:
-        raise RefusalError(f"it has no weights, but takes them as inputs, such as {weights[0]}")
-    declared = {info.name: info.type.tensor_type.shape.dim for info in graph.input}
-    shapes = {}
+    shapes = inputs.to_feed(request.batch)
     for name, tensor in inputs.tensors.items():
-        if tensor.shape is None:
-            raise RefusalError(tensor.doubt.reason if tensor.doubt else f"{name} has no shape")
         if tensor.element_type != onnx.TensorProto.FLOAT:
             raise RefusalError(f"its input {name} is not float32")
-        is_open = len(declared[name]) > 1 and declared[name][0].dim_value <= 0
-        batch = request.batch if is_open and request.batch >= 0 else None
-        shapes[name] = tensor.shape if batch is None else (batch, *tensor.shape[1:])
     if not shapes or not graph.output:
         raise RefusalError("it has no inputs, or no outputs")
-    first = next(iter(shapes.values()))
-    if request.batch >= 0 and len(first) > 1 and first[0] != request.batch:
-        raise RefusalError(f"its input is fixed at {spelled(first)}, which --batch cannot change")
     return shapes
 
 

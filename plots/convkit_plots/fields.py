@@ -7,6 +7,8 @@ from dataclasses import MISSING, fields
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
+from convkit_plots.intervals import Interval
+
 # No count, size, time or rate comes near these, and within them no arithmetic of ours overflows.
 SMALLEST, LARGEST = 1e-60, 1e60
 
@@ -95,6 +97,10 @@ class Fields:
         if value == 0:
             raise self.refuse(key, "more than 0")
         return value
+
+    def interval(self, value: str, low: str, high: str) -> Interval:
+        ends = (self.positive(low), self.positive(high)) if low in self else None
+        return Interval(self.positive(value), ends)
 
     def word(self, key: str) -> str:
         """A string, or a number as one."""

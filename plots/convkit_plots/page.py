@@ -4,17 +4,19 @@ import base64
 import hashlib
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 from convkit_plots import (
+    advice,
     bars,
     budget,
     cautions,
     findings,
     glossary,
     layer_table,
+    onnx_models,
     opening,
     seal,
     tables,
@@ -73,8 +75,10 @@ def _document(
     body = tag(
         "main",
         tag("h1", title),
+        *(onnx_models.render(model, run.threads) for run in runs for model in run.onnx_models),
         *(whole_model.render(run, is_alone=len(runs) == 1) for run in runs),
         opening.verdicts(studies),
+        *_recommendations(runs),
         opening.warnings(runs),
         *sections,
         tag("section", tag("h2", "Machine"), *_machines(runs), id="machine"),
@@ -82,6 +86,15 @@ def _document(
     )
     document = tag("html", head, tag("body", body), lang="en")
     return f"<!DOCTYPE html>\n{document}\n"
+
+
+def _recommendations(runs: list[Run]) -> list[Markup]:
+    sources = Counter(each.source for run in runs for each in run.recommendations)
+    return [
+        advice.render(each, run.file_name if sources[each.source] > 1 else "")
+        for run in runs
+        for each in run.recommendations
+    ]
 
 
 def _policy(script: str) -> str:

@@ -4,6 +4,7 @@ import json
 from collections import Counter, defaultdict
 from pathlib import Path
 
+from convkit_plots import advice, onnx_models
 from convkit_plots.fields import BadFile, Fields, printable, read_text
 from convkit_plots.intervals import TIED, WIDE_MARGIN, Interval, judge, margin_for
 from convkit_plots.results import (
@@ -56,6 +57,8 @@ def read_run(path: Path) -> Run:
         source_sizes=sizes,
         whole_model=_whole_model(context) if "whole_model" in context else None,
         error_limit=context.optional(Fields.positive, "error_limit", 0.0),
+        onnx_models=onnx_models.read(context),
+        recommendations=advice.read(context),
     )
 
 
@@ -113,7 +116,7 @@ def _whole_model(context: Fields) -> WholeModel:
     timings = [
         item.record(
             ModelTiming,
-            time=_interval(item, "seconds", "seconds_low", "seconds_high"),
+            time=item.interval("seconds", "seconds_low", "seconds_high"),
             speedup=_speedup(item.child("speedup")),
         )
         for item in model.children("timings")
@@ -205,13 +208,8 @@ def _layer(entries: list[Fields], sweep: Sweep | None) -> Layer:
     )
 
 
-def _interval(item: Fields, value: str, low: str, high: str) -> Interval:
-    ends = (item.positive(low), item.positive(high)) if low in item else None
-    return Interval(item.positive(value), ends)
-
-
 def _speedup(item: Fields) -> Interval:
-    return _interval(item, "ratio", "low", "high")
+    return item.interval("ratio", "low", "high")
 
 
 def _result(entry: Fields, peers: list[str]) -> Result:
@@ -221,7 +219,7 @@ def _result(entry: Fields, peers: list[str]) -> Result:
     return entry.record(
         Result,
         measured_traffic_bytes=entry.optional(Fields.number, "measured_traffic_bytes", None),
-        time=_interval(entry, "real_time", "real_time_low", "real_time_high").times(1e-9),
+        time=entry.interval("real_time", "real_time_low", "real_time_high").times(1e-9),
         arithmetic=entry.optional(Fields.text, "arithmetic", FP32),
         is_limited_default=entry.optional(Fields.flag, "is_limited_default", False),
         rounds=int(entry.positive("repetitions")),

@@ -6,8 +6,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from convkit_plots.advice import Recommendation
 from convkit_plots.fields import Count, Positive
 from convkit_plots.intervals import MARGIN, TIED, Interval, judge
+from convkit_plots.onnx_models import OnnxModel
 
 FP32 = "fp32"
 
@@ -261,6 +263,8 @@ class Run:
     lacks_shards: bool = False  # some of its study were not given, not even from another machine
     whole_model: WholeModel | None = None
     error_limit: float = 0  # or none
+    onnx_models: list[OnnxModel] = field(default_factory=list)
+    recommendations: list[Recommendation] = field(default_factory=list)
 
     @property
     def studies(self) -> "list[Study]":

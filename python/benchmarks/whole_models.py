@@ -18,9 +18,10 @@ from networks import network
 from torch import Tensor, nn
 
 from convkit._library import checked_limit
+from convkit._turns import error_bound
 from convkit.torch import accelerate
 from convkit.torch._intervals import ENOUGH_ROUNDS, speedup_interval
-from convkit.torch._timing import difference, error_bound, take_turns
+from convkit.torch._timing import difference, take_turns
 
 DEFAULT_MODELS = ["vgg16-features", "unet", "resnet18", "resnet50", "resnet18:train"]
 FORMATS = {"NCHW": torch.contiguous_format, "channels_last": torch.channels_last}

@@ -32,6 +32,7 @@ foreach name : [
   '_library.py',
   '_net.py',
   '_plan.py',
+  '_turns.py',
   '_workspaces.py',
   'onnx',
   'torch',

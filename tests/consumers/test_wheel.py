@@ -121,7 +121,7 @@ print(convkit.conv(x, w)[0, 0, 0, 0])""",
 def test_with_google_benchmark_the_wheel_adds_the_command(packager):
     added = {name.split("/", 1)[1] for name in contents(wheel_of(packager, "full")) - PACKAGE}
     folders = ["plots/convkit_plots", "lessons/convkit_lessons"]
-    folders += ["bench/readers/convkit_onnx", "cli/convkit_export"]
+    folders += ["bench/readers/convkit_onnx", "cli/convkit_export", "cli/convkit_race"]
     shared = {f"data/share/convkit/{name}" for folder in folders for name in sources(folder)}
     assert added == shared | {"scripts/convkit"}
 

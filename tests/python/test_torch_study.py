@@ -15,6 +15,7 @@ from torch.nn import functional
 from torch.nn.utils import parametrizations
 
 import convkit
+from convkit import _turns
 from convkit.torch import _command, _contest, _timing, accelerate, layers, study
 from convkit.torch._modules import Served
 
@@ -31,7 +32,8 @@ def clock(monkeypatch):
         clock.now += 0.02
         return clock.now
 
-    monkeypatch.setattr(_timing, "time", SimpleNamespace(perf_counter=read))
+    for module in (_timing, _turns):
+        monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=read))
     return clock
 
 

@@ -4,18 +4,13 @@ Its last line of output is a JSON object: either the fields of a Survey, or an `
 """
 
 import dataclasses
-import json
 import sys
 from pathlib import Path
 
 if not __package__:  # Run as a folder: the package's parent must be on the path, and not itself.
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
+from convkit_onnx.answer import print_answer
 from convkit_onnx.survey import survey
-from convkit_onnx.tensors import RefusalError
 
-try:
-    answer = dataclasses.asdict(survey(Path(sys.argv[1]), sys.argv[2:]))
-except RefusalError as error:
-    answer = {"error": str(error)}
-print("\n" + json.dumps(answer).replace("\\u0000", " "))  # C's strings would end there
+print_answer(lambda: dataclasses.asdict(survey(Path(sys.argv[1]), sys.argv[2:])))

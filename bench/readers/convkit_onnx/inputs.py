@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import onnx
 
@@ -30,7 +30,7 @@ def _symbols(info: onnx.ValueInfoProto) -> list[str]:
     return [text(dim.dim_param) for dim in info.type.tensor_type.shape.dim]
 
 
-def _outline(info: onnx.ValueInfoProto) -> str:
+def outline(info: onnx.ValueInfoProto) -> str:
     """As in `image (batch x 3 x height x width)`."""
     sizes = Tensor(info.type).sizes
     if sizes is None:
@@ -45,10 +45,15 @@ def option_for(name: str, sizes: Sequence[int | None] | None) -> str:
     return "--input-shape " + shlex.quote(f"{text(name)}={shape}")
 
 
+def real_inputs(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
+    """Without those that only name stored weights."""
+    stored = {each.name for each in graph.initializer}
+    return [info for info in graph.input if info.name not in stored]
+
+
 class Inputs:
     def __init__(self, graph: onnx.GraphProto, options: Sequence[str]) -> None:
-        stored = {each.name for each in graph.initializer}
-        self._infos = [info for info in graph.input if info.name not in stored]
+        self._infos = real_inputs(graph)
         self.given: dict[str, Shape] = {}  # by the name of an input, or of any other tensor
         self.assumes_batch = False
         self._sizes: dict[str, int | None] = {}  # by symbol; None if it stands for several
@@ -61,7 +66,7 @@ class Inputs:
             if name in self.given:
                 raise RefusalError(f"--input-shape gives the shape of {name} twice")
             if name not in names and all(info.name != name for info in self._infos):
-                inputs = ", ".join(map(_outline, self._infos[:8]))
+                inputs = ", ".join(map(outline, self._infos[:8]))
                 raise RefusalError(f"--input-shape names {name}, but the inputs are {inputs}")
             self.given[name] = shape
         for info in self._infos:
@@ -79,6 +84,25 @@ class Inputs:
     def batch(self) -> int:
         sizes = next((tensor.sizes for tensor in self.tensors.values()), None) or []
         return (sizes[0] or 1) if len(sizes) > 1 else 1
+
+    def to_feed(self, batch: int, besides: Collection[str] = ()) -> dict[str, Shape]:
+        """The shapes on which the whole model runs, as the command's layers have them. A negative
+        `batch` keeps the model's own. The caller has arrays for the inputs named `besides`."""
+        shapes = {}
+        for info in (info for info in self._infos if info.name not in besides):
+            name, tensor, own = info.name, self.tensors[info.name], Tensor(info.type).sizes or []
+            if tensor.is_constant:
+                raise RefusalError(f"it has no weights, but takes them as inputs, such as {name}")
+            if tensor.shape is None:
+                raise RefusalError(tensor.doubt.reason if tensor.doubt else f"{name} has no shape")
+            is_open = len(own) > 1 and not own[0]
+            shape = (batch, *tensor.shape[1:]) if is_open and batch >= 0 else tensor.shape
+            if info is self._infos[0] and len(shape) > 1 and 0 <= batch != shape[0]:
+                raise RefusalError(
+                    f"its input is fixed at {spelled(shape)}, which --batch cannot change"
+                )
+            shapes[name] = shape
+        return shapes
 
     def declared(self, info: onnx.ValueInfoProto) -> Tensor:
         """What the file says of a tensor, with the sizes that its symbols have been given."""
@@ -100,7 +124,7 @@ class Inputs:
         if len(shape) != len(symbols):
             raise RefusalError(
                 f"--input-shape ({spelled(shape)}) has {len(shape)} sizes, but the input "
-                f"{_outline(info)} has {len(symbols)}"
+                f"{outline(info)} has {len(symbols)}"
             )
         for symbol, size in zip(symbols, shape, strict=True):
             if symbol not in ("", "?", "None") and self._sizes.setdefault(symbol, size) != size:
@@ -122,5 +146,5 @@ class Inputs:
         doubt = None
         if sizes is None or None in sizes:
             request = f"give its sizes with {option_for(info.name, sizes)}"
-            doubt = Doubt(f"the input {_outline(info)} is dynamic; {request}", is_fatal=True)
+            doubt = Doubt(f"the input {outline(info)} is dynamic; {request}", is_fatal=True)
         return Tensor(tensor_type(declared.element_type, sizes), None, is_weight, doubt)

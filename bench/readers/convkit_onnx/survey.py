@@ -154,5 +154,7 @@ def survey(path: Path, input_shapes: Sequence[str]) -> Survey:
     if is_quantised and found.layers:
         found.notes.append("it is quantised, but its layers are studied in fp32")
     if others:
-        found.notes.append(f"only convolutions and products are timed, not its {_tally(others)}")
+        found.notes.append(
+            f"only convolutions and products count as layers, not its {_tally(others)}"
+        )
     return found

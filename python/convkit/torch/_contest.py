@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from convkit._library import InvalidError
+from convkit._turns import error_bound
 from convkit.torch import _timing
 from convkit.torch._accelerate import CHANNELS_LAST, accelerate, restore
 from convkit.torch._intervals import (
@@ -123,7 +124,7 @@ class Contest:
             return
         eager = self._admitted.get((EAGER, memory_format), contestant)
         distance = _timing.difference(contestant.output, eager.output)
-        bound = _timing.error_bound(self._ways[way].error_limit)
+        bound = error_bound(self._ways[way].error_limit)
         if distance <= bound:
             self._admitted[key], self._errors[key] = contestant, distance
         else:

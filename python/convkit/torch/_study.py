@@ -90,6 +90,7 @@ def study(
         all_right = command.run(work, "bench", source, *options)
         results = json.loads((work / "results.json").read_bytes())
         results["context"]["whole_model"] = _as_json(outcome)
+        results["context"].pop("recommendations", None)  # The layers alone would mislead here.
         (work / "results.json").write_text(json.dumps(results, indent=2), encoding="utf-8")
         _say("drawing the report")
         try:

@@ -4,22 +4,12 @@ import dataclasses
 import math
 import time
 from collections.abc import Callable, Mapping
-from typing import TypeVar
 
 import torch
 from torch import Tensor
 
+from convkit._turns import Key, rounds_of
 from convkit.torch._intervals import ENOUGH_ROUNDS
-
-Key = TypeVar("Key")
-
-DEFAULT_LIMIT = 1e-5  # the library's, on a layer's error
-_LEAST_TURN = 0.01  # seconds; quicker calls are repeated to fill it
-
-
-def error_bound(error_limit: float = 0) -> float:
-    """On a whole model's output, in which the errors of its layers add up: ten times the limit."""
-    return 10 * max(error_limit, DEFAULT_LIMIT)
 
 
 def tensors_in(value: object) -> list[Tensor]:
@@ -60,27 +50,10 @@ def take_turns(
     budget: float = math.inf,
     warm_up: float = 0,
 ) -> dict[Key, list[float]]:
-    """The seconds of one call in each round. Each round starts with another contestant, and each
-    turn with untimed calls: one, or as many as fill `warm_up` seconds. Past `budget` seconds,
-    ENOUGH_ROUNDS do."""
-    times: dict[Key, list[float]] = {key: [] for key in calls}
-    order, deadline = list(calls), time.perf_counter() + budget
-    for done in range(rounds):
-        if done >= ENOUGH_ROUNDS and time.perf_counter() > deadline:
-            break
-        for key in order:
-            times[key].append(_turn(calls[key], warm_up))
-        order.append(order.pop(0))
-    return times
+    """As rounds_of() does. Past `budget` seconds, ENOUGH_ROUNDS do."""
+    deadline = time.perf_counter() + budget
 
+    def is_enough(done: int) -> bool:
+        return done >= rounds or (done >= ENOUGH_ROUNDS and time.perf_counter() > deadline)
 
-def _turn(call: Callable[[], object], warm_up: float) -> float:
-    start = time.perf_counter()
-    call()
-    while warm_up and time.perf_counter() - start < warm_up:
-        call()
-    start, count, elapsed = time.perf_counter(), 0, 0.0
-    while elapsed < _LEAST_TURN:
-        call()
-        count, elapsed = count + 1, time.perf_counter() - start
-    return elapsed / count
+    return rounds_of(calls, is_enough, warm_up)
