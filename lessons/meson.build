@@ -4,7 +4,7 @@ course = [
   ['gemm'],
   ['conv'],
   ['roofline'],
-  ['fusion'],
+  ['fusion', 'experiments/fusion_network.c', 'experiments/residual_block.c'],
   ['winograd'],
   ['layout', 'experiments/layout_twins.c'],
   ['threads'],

@@ -88,10 +88,13 @@ def bars(
             canvas.text(
                 MARGIN, top + i * pitch + 0.05, text, weight="bold" if is_head else "normal"
             )
-        marks = [bar.mark or mark.value for _, bar in drawn] if mark else []
-        end = 1.03 * max(marks, default=0)
-        for i, bar in drawn:
+        marks = [(bar.mark or mark.value) if mark else 0 for _, bar in drawn]
+        end = max(1.03 * value for value in (*marks, *(bar.value.high for _, bar in drawn)))
+        for (i, bar), line in zip(drawn, marks, strict=True):
             text = units.about(bar.estimated) + shown(bar.value.value)
+            text_share = (lettering.inches(text, SMALL) + 0.1) / width
+            is_crossed = 0 < line - bar.value.high < 1.1 * text_share * end
+            start = line if is_crossed else bar.value.high
             axes.barh(i, bar.value.value, height=0.68, color=bar.colour)
             if bar.hatched:
                 back = -bar.hatched * bar.value.value
@@ -99,13 +102,13 @@ def bars(
             axes.plot([bar.value.low, bar.value.high], [i, i], path_effects=_OUTLINE, **WHISKER)
             axes.annotate(
                 lettering.literal(text),
-                (bar.value.high, i),
+                (start, i),
                 (4, 0),
                 textcoords="offset points",
                 va="center",
                 bbox={"color": "white", "pad": 0.6},
             )
-            end = max(end, bar.value.high / (1 - (lettering.inches(text, SMALL) + 0.1) / width))
+            end = max(end, start / (1 - text_share))
         if mark:
             places = [i for i, _ in drawn]  # and not across the headings
             axes.vlines(marks, [i - 0.5 for i in places], [i + 0.5 for i in places], **_MARK)

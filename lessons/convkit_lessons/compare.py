@@ -91,7 +91,7 @@ class Comparison:
             return capital(f"{clause}: {because}." if because else f"{clause}.")
         if self.verdict == TIED:
             spread = f"{units.span(self.speedup, shown=units.ratio)}× its speed"
-            is_wide = self.speedup.low < 1 < self.speedup.high
+            is_wide = self.speedup.low < 0.995 and self.speedup.high > 1.005
             return capital(f"{clause} ({spread})." if is_wide else f"{clause}.")
         return f"Against the textbook, {clause}." if expect else capital(f"{clause}.")
 

@@ -43,7 +43,7 @@ TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.globals |= Verdict.__members__
+TEMPLATES.globals |= {**Verdict.__members__, "markdown": Markdown}
 TEMPLATES.filters |= {"code": _code, "whole": "{:,.0f}".format} | {
     name: getattr(units, name)
     for name in (

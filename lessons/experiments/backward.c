@@ -104,8 +104,10 @@ static bool race_passes(lab *l, square_layer s) {
       {.who = {"plain products", .prepare = prepare, .run = run_products, .release = release}},
       {.who = library_conv("im2col")},
       {.who = library_conv("blocked")},
+      {.who = library_conv("planar")},
       {.who = library_conv("winograd-f2")},
       {.who = library_conv("winograd-f4")},
+      {.who = library_conv("winograd-f6")},
       {.who = contestant_named(PASS_FORWARD, "onednn")},
   };
   const int batch = l->quick ? 1 : 2, side = (s.size - 1) / s.stride + 1;

@@ -1,5 +1,6 @@
 // The convolution ladder. The group "ladder" has every step on one layer, and "map" has the
-// library's strategies and oneDNN on 3x3 layers of many sizes, with "channels" and "size" added.
+// library's strategies and oneDNN on 3x3 layers of many other sizes. Both add "channels" and
+// "size", and the ladder the "choice" that the library makes by default.
 #include <stdlib.h>
 
 #include "bench/support/memory.h"
@@ -86,53 +87,63 @@ static void release(void *state) {
   free(c);
 }
 
-static bool try_layer(lab *l, trial t, int channels, int size, const trial_entry *entries,
-                      size_t count) {
-  char *layer = format_new("in=%d,out=%d,size=%d,kernel=3,pad=same", channels, channels, size);
-  t.layer = layer;
-  cJSON *record = run_trial(l, &t, entries, count);
-  free(layer);
-  if (!record) return false;
-  put_number(record, "channels", channels);
-  put_number(record, "size", size);
-  return true;
+typedef struct {
+  int channels, size;
+} place;
+
+static description layer_at(place p) {
+  return description_of("in=%d,out=%d,size=%d,kernel=3,pad=same", p.channels, p.channels, p.size);
 }
 
-static bool climb_ladder(lab *l) {
-  const trial_entry entries[] = {
+// The ladder's layer is a cell of the map too, so it has all of the map's entries, and is timed
+// once. So is the strategy that the library would choose: its entry is the default's own plan.
+static bool try_layer(lab *l, trial t, place p, const char *choice) {
+  static const char *const strategies[] = {"im2col",      "blocked",     "planar",
+                                           "winograd-f2", "winograd-f4", "winograd-f6"};
+  const bool is_ladder = equal(t.group, "ladder");
+  trial_entry entries[MAX_CONTESTANTS];
+  size_t count = 0;
+  for (const char *const *s = strategies; s < strategies + COUNT_OF(strategies); s++)
+    entries[count++] = (trial_entry){*s, .who = library_conv(equal(*s, choice) ? "default" : *s)};
+  entries[count++] = (trial_entry){.who = contestant_named(PASS_FORWARD, "onednn")};
+  const trial_entry steps[] = {
       {"six loops", .who = library_conv("naive")},
       {.who = {"by element", .prepare = prepare, .run = run_by_element, .release = release}},
       {.who = {"by run", .prepare = prepare, .run = run_by_run, .release = release}},
-      {.who = library_conv("im2col")},
-      {.who = library_conv("blocked")},
-      {.who = library_conv("winograd-f2")},
-      {.who = library_conv("winograd-f4")},
-      {.who = library_conv("default")},
       {.who = contestant_named(PASS_FORWARD, "im2col-openblas")},
-      {.who = contestant_named(PASS_FORWARD, "onednn")},
   };
-  const trial t = {"ladder", .rounds = 24};
-  return try_layer(l, t, l->quick ? 5 : 64, l->quick ? 9 : 56, entries, COUNT_OF(entries));
+  for (size_t i = 0; is_ladder && i < COUNT_OF(steps); i++) entries[count++] = steps[i];
+
+  const description layer = layer_at(p);
+  t.layer = layer.text;
+  cJSON *record = run_trial(l, &t, entries, count);
+  if (!record) return false;
+  put_number(record, "channels", p.channels);
+  put_number(record, "size", p.size);
+  if (is_ladder) put_string(record, "choice", choice);
+  return true;
 }
 
-static bool map_cell(lab *l, int channels, int size) {
-  const trial_entry entries[] = {
-      {.who = library_conv("im2col")},      {.who = library_conv("blocked")},
-      {.who = library_conv("winograd-f2")}, {.who = library_conv("winograd-f4")},
-      {.who = library_conv("winograd-f6")}, {.who = contestant_named(PASS_FORWARD, "onednn")},
-      {.who = library_conv("planar")},
-  };
-  return try_layer(l, (trial){"map", .rounds = 9}, channels, size, entries, COUNT_OF(entries));
+static bool climb_ladder(lab *l, place p) {
+  planned_layer usual;
+  const bool planned = open_layer(&usual, l, layer_at(p).text, (cvk_options){0});
+  const label choice = label_of("%s", planned ? cvk_plan_strategy(usual.plan) : "");
+  close_layer(&usual);
+  return planned && try_layer(l, (trial){"ladder", .rounds = 24}, p, choice.text);
 }
 
 bool conv_lesson(lab *l) {
   static const int channels[] = {3, 8, 32, 64, 128, 256, 512}, sizes[] = {7, 14, 28, 56, 112};
   // VGG-16's largest layers have 128 channels at 112 pixels; beyond those, networks are rare.
   const int most_product = l->quick ? 8 * 7 : 128 * 112;
-  if (!climb_ladder(l)) return false;
+  const place ladder = l->quick ? (place){5, 9} : (place){64, 56};
+  if (!climb_ladder(l, ladder)) return false;
   for (size_t i = 0; i < COUNT_OF(channels); i++)
-    for (size_t j = 0; j < COUNT_OF(sizes); j++)
-      if (channels[i] * sizes[j] <= most_product && !map_cell(l, channels[i], sizes[j]))
-        return false;
+    for (size_t j = 0; j < COUNT_OF(sizes); j++) {
+      const place p = {channels[i], sizes[j]};
+      const bool is_timed = p.channels == ladder.channels && p.size == ladder.size;
+      if (is_timed || p.channels * p.size > most_product) continue;
+      if (!try_layer(l, (trial){"map", .rounds = 9}, p, "")) return false;
+    }
   return true;
 }

@@ -1,9 +1,11 @@
-// relu(conv(x) + bias + residual), the end of a ResNet block: in four passes over y, in two, and in
-// the convolution's own. The separate passes get vectors and threads too, and work in place.
+// Whole blocks (fusion_network.h), and then the end of one, relu(conv(x) + bias + residual), in the
+// group "blocks": in four passes over y, in two, and in the convolution's own. The separate passes
+// get vectors and threads too, and work in place.
 #include <stdlib.h>
 
 #include "bench/support/memory.h"
 #include "bench/support/threads.h"
+#include "lessons/experiments/fusion_network.h"
 #include "lessons/planned_layer.h"
 
 typedef struct {
@@ -83,14 +85,14 @@ static bool check_convolution(void *state) {
   return right;
 }
 
-static bool check_block(void *state) {
+static bool check_ending(void *state) {
   const block *b = state;
   const bool right = agrees(b->y, b->expected, (size_t)b->floats, 1e-6);
   poison_outputs(&b->layer.problem);
   return right;
 }
 
-static bool open_block(block *b, const lab *l, const char *typed) {
+static bool open_ending(block *b, const lab *l, const char *typed) {
   static const passes *const tables[CVK_ISA_COUNT] = CVK_BY_ISA(passes);
   if (!open_layer(&b->layer, l, typed, (cvk_options){0})) return false;
   const problem *p = &b->layer.problem;
@@ -109,14 +111,14 @@ static bool open_block(block *b, const lab *l, const char *typed) {
          went_well(cvk_plan_set_weights(b->fused, p->tensors[W], p->tensors[BIAS]));
 }
 
-static bool time_block(lab *l, const char *name, const char *typed) {
+static bool time_ending(lab *l, const char *name, const char *typed) {
   block b = {0};
   const job jobs[] = {{"conv alone", convolve, check_convolution, .state = &b},
-                      {"four passes", four_passes, check_block, .state = &b},
-                      {"two passes", two_passes, check_block, .state = &b},
-                      {"fused", fused, check_block, .state = &b}};
+                      {"four passes", four_passes, check_ending, .state = &b},
+                      {"two passes", two_passes, check_ending, .state = &b},
+                      {"fused", fused, check_ending, .state = &b}};
   const trial t = {"blocks", name, .rounds = 25};
-  cJSON *record = open_block(&b, l, typed) ? run_jobs(l, &t, jobs, COUNT_OF(jobs)) : NULL;
+  cJSON *record = open_ending(&b, l, typed) ? run_jobs(l, &t, jobs, COUNT_OF(jobs)) : NULL;
   if (record) {
     const problem *p = &b.layer.problem;
     put_string(record, "typed", typed);
@@ -132,18 +134,14 @@ static bool time_block(lab *l, const char *name, const char *typed) {
 }
 
 bool fusion_lesson(lab *l) {
-  static const struct {
-    int in, out, size, kernel, batch;
-  } layers[] = {{64, 256, 56, 1, 1}, {64, 256, 56, 1, 16}, {64, 64, 56, 3, 1}, {512, 512, 7, 3, 1}};
-  for (size_t i = 0; i < COUNT_OF(layers); i++) {
-    const int shrink = l->quick ? 4 : 1;
-    const int in = layers[i].in / shrink, out = layers[i].out / shrink;
-    const int size = layers[i].size / shrink, kernel = layers[i].kernel, batch = layers[i].batch;
-    const description name = description_of("%d×%d, %d→%d on %d×%d, batch %d", kernel, kernel, in,
-                                            out, size, size, batch);
-    const description typed = description_of("in=%d,out=%d,size=%d,kernel=%d,pad=same,batch=%d", in,
-                                             out, size, kernel, batch);
-    if (!time_block(l, name.text, typed.text)) return false;
+  if (!time_blocks(l)) return false;
+  const int shrink = l->quick ? 4 : 1, in = 64 / shrink, out = 256 / shrink, size = 56 / shrink;
+  for (int batch = 1; batch <= 8; batch *= 8) {
+    const description name =
+        description_of("1×1, %d→%d on %d×%d, batch %d", in, out, size, size, batch);
+    const description typed =
+        description_of("in=%d,out=%d,size=%d,kernel=1,batch=%d", in, out, size, batch);
+    if (!time_ending(l, name.text, typed.text)) return false;
   }
   return true;
 }

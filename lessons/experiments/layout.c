@@ -16,7 +16,7 @@ static bool time_layouts(lab *l, const specimen *s) {
       {.who = nchw_twin, .threads = 1},
       {.who = nhwc_twin, .threads = 1},
       {.who = converting_twin, .threads = 1},
-      {"convkit", library_conv(s->groups > 1 ? "depthwise" : "blocked"), .threads = 1},
+      {"convkit", library_conv(s->groups > 1 ? "default" : "blocked"), .threads = 1},
   };
   const trial t = {s->group, name.text, .layer = typed.text, .rounds = 15};
   return run_trial(l, &t, entries, COUNT_OF(entries)) != NULL;

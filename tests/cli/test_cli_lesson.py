@@ -127,6 +127,22 @@ def test_the_help_names_every_lesson(convkit):
     assert all(f" {name}," in listed for name in NAMES)
 
 
+def test_the_executor_fuses_a_block_only_as_far_as_it_is_let(course):
+    findings = course[0].load("out/fusion.json")
+    made = {}
+    for stage in findings["tables"]["stages"]:
+        made.setdefault((stage["block"], stage["way"]), []).append(stage["work"])
+    blocks = [trial["name"] for trial in findings["trials"] if trial["group"] == "networks"]
+    assert len(blocks) == 4
+    for block in blocks:
+        layer = ["conv", "batch_norm", "clamp"]
+        last = ["conv", "batch_norm", "add", *(["clamp"] if "ResNet" in block else [])]
+        assert made[block, "step by step"] == [*layer, *layer, *last]
+        folded = ["conv + batch_norm", "clamp"] * 2 + ["conv + batch_norm", *last[2:]]
+        assert made[block, "norms folded"] == folded
+        assert made[block, "fused"] == [" + ".join(steps) for steps in (layer, layer, last)]
+
+
 def test_tiles_agree_with_a_full_halo_and_not_with_less(course):
     tables = course[0].load("out/tiling.json")["tables"]
     assert len(tables["ways"]) == 5 and max(way["error"] for way in tables["ways"]) < 1e-4

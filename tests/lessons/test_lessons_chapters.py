@@ -16,7 +16,7 @@ from convkit_plots.sheet import NARROW, RC
 CLAIM = re.compile(r"× as (fast|long) as")
 AGAINST = re.compile(r"Against the textbook, .*?\. ")
 
-pytestmark = pytest.mark.parametrize("name", sorted(TEMPLATES))
+pytestmark = pytest.mark.parametrize("name", [*sorted(TEMPLATES), "later/conv", "later/fusion"])
 
 
 def retimed(name, retime):

@@ -7,9 +7,12 @@ import pytest
 from written import sample, titles, words, written
 
 from convkit_lessons import course, prose, terminal
+from convkit_lessons.charts import Bar, bars
 from convkit_lessons.compare import Timing, compare, compare_apart, leaders
+from convkit_plots import units
 from convkit_plots.fields import BadFile, Fields
-from convkit_plots.intervals import FASTER
+from convkit_plots.intervals import FASTER, Interval
+from convkit_plots.sheet import NARROW, Canvas
 
 
 def timing(rounds, name="it"):
@@ -34,6 +37,22 @@ def test_drift_cancels_only_between_entries_that_took_turns():
     quick, slow = timing([1, 2, 3, 4, 5, 6]), timing([2, 4, 6, 8, 10, 12])
     assert (str(compare(quick, slow)), str(compare_apart(quick, slow))) == ("2.00×", "a tie")
     assert leaders([slow, quick, timing([1.1, 1.9, 3.1, 4, 5, 6], "near")])[1].name == "near"
+
+
+def test_a_bar_is_labelled_with_its_length():
+    canvas = Canvas(NARROW)
+    rows = [Bar("a", Interval(0.5, (0.4, 0.9))), "more", Bar("b", Interval(12), estimated=True)]
+    bars(rows, "speed", shown=units.ratio)(canvas)
+    (axes,) = canvas.figure.axes
+    drawn = zip(axes.patches, axes.texts, strict=True)
+    assert [(bar.get_width(), text.get_text()) for bar, text in drawn] == [
+        (0.5, "0.50×"),
+        (12, "≈12.0×"),
+    ]
+
+
+def test_a_rate_is_that_of_the_time_that_is_shown():
+    assert timing([1e-9, 1e-9, 1e-9, 3e-9, 3e-9, 3e-9]).gflops == "0.500"
 
 
 def test_a_small_lead_counts_for_nothing_in_a_disturbed_trial():

@@ -81,7 +81,7 @@ def test_refreshing_replaces_a_stale_quote_and_marks_it_alone():
 @pytest.fixture(scope="module")
 def names_in_code():
     """Every word of the product's C, but not of its comments."""
-    folders = "include core gemm im2col winograd conv autograd bench cli lessons python"
+    folders = "include core gemm im2col winograd conv net autograd bench cli lessons python"
     files = [path for folder in folders.split() for path in (ROOT / folder).rglob("*.[ch]")]
     code = "\n".join(f"{path.relative_to(ROOT)}\n{path.read_text()}" for path in files)
     return set(re.findall(r"\w+", re.sub("//.*", "", code)))

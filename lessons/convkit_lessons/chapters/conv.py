@@ -1,5 +1,7 @@
 """From six loops through im2col to blocked and Winograd convolution, and a map of who wins."""
 
+from dataclasses import replace
+
 from matplotlib.colors import to_rgba
 from matplotlib.patches import Rectangle
 
@@ -15,12 +17,15 @@ LABELS = {
     "by run": "im2col by run",
     "im2col": "im2col in blocks",
     "blocked": "blocked",
+    "planar": "planar",
     "winograd-f2": "Winograd F(2×2)",
     "winograd-f4": "Winograd F(4×4)",
-    "default": "convkit's choice",
+    "winograd-f6": "Winograd F(6×6)",
+    "default": "convkit's default",
     "im2col-openblas": "im2col + OpenBLAS",
     "onednn": "oneDNN",
 }
+OFF_THE_MAP = ("six loops", "by element", "by run", "im2col-openblas", "default")
 PEERS = ("im2col-openblas", "onednn")
 OWN_LOOKS = {"six loops": style.look("naive"), "by element": PALETTE[1], "by run": PALETTE[3]}
 SHORT = {"winograd-f2": "F2", "winograd-f4": "F4", "winograd-f6": "F6", "onednn": "oneDNN"}
@@ -29,11 +34,21 @@ SHORT = {"winograd-f2": "F2", "winograd-f4": "F4", "winograd-f6": "F6", "onednn"
 def facts(findings: Findings) -> dict[str, object]:
     ladder, cells = findings.group("ladder")[0], findings.group("map")
     steps = {name: label for name, label in LABELS.items() if name in ladder}
+    if "choice" in ladder.fields:
+        choice = default = ladder.fields.text("choice")
+        on_it = {name: one for name, one in ladder.entries.items() if name not in OFF_THE_MAP}
+        cells = [*cells, replace(ladder, entries=on_it)]
+    else:  # release 0.1.0 timed the default apart, and the ladder's layer again for the map
+        choice, default = ladder["default"].fields.text("strategy"), "default"
     return {
         "ladder": ladder,
         "steps": steps,
+        "labels": LABELS,
         "scratch": {name: ladder[name].fields.number("workspace_bytes") for name in steps},
-        "choice": ladder["default"].fields.text("strategy"),
+        "choice": choice,
+        "default": default,
+        "top": leaders(ladder[name] for name in steps if name not in PEERS)[0].name,
+        "best": lambda cell, winograd: _best(cell, winograd).name,
         "cells": cells,
         "winograd": tally(compare(_best(cell, True), _best(cell, False)) for cell in cells),
         "roomy": max(cells, key=lambda c: (min(_place(c)), c.fields.number("direct_flops"))),
@@ -47,13 +62,15 @@ def _place(trial: Trial) -> tuple[int, int]:
 
 
 def _best(cell: Trial, winograd: bool) -> Timing:
-    return leaders(e for e in cell.entries.values() if ("winograd" in e.name) == winograd)[0]
+    """Of convkit's Winograd strategies, or of its direct ones."""
+    ours = (e for e in cell.entries.values() if e.name not in (*OFF_THE_MAP, *PEERS))
+    return leaders(entry for entry in ours if ("winograd" in entry.name) == winograd)[0]
 
 
 def _ladder(ladder: Trial, steps: dict[str, str]) -> Chart:
     rows: list[Bar | str] = []
     for name, label in steps.items():
-        heading = "Other libraries" if name in PEERS else "The ladder"
+        heading = "Other libraries" if name in PEERS else "From the definition to convkit"
         rows += [] if heading in rows else [heading]
         look = OWN_LOOKS.get(name) or style.look(name)
         rows.append(Bar(label, ladder.compare(name, "by run").speedup, look.colour))
@@ -75,7 +92,7 @@ def _map_chart(cells: list[Trial]) -> Chart:
     def draw(canvas: Canvas) -> None:
         fronts = [leaders(cell.entries.values()) for cell in cells]
         names = style.in_order(front[0].name for front in fronts)
-        canvas.key_row([swatch(name, style.look(name).colour) for name in names])
+        canvas.key_row([swatch(LABELS.get(n, n), style.look(n).colour) for n in names])
         left, height = 0.55, 0.42 * len(channels)
         axes = canvas.axes(MARGIN + left, canvas.bottom + 0.05, canvas.inner - left, height)
         for cell, front in zip(cells, fronts, strict=True):

@@ -7,7 +7,6 @@ from convkit_plots import style, units
 from convkit_plots.intervals import Interval
 
 LOOKS = {
-    "NCHW": PALETTE[1],
     "NHWC": PALETTE[4],
     "converting": PALETTE[3],
     "convkit": style.look("convkit"),

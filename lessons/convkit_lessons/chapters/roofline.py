@@ -35,6 +35,10 @@ class Layer:
         return max(self.limits, key=self.limits.__getitem__)
 
     @property
+    def share_of_roof(self) -> float:
+        return max(self.limits["compute"], self.limits["memory"]) / self.timing.seconds
+
+    @property
     def share(self) -> float:
         return self.limits[self.bound] / self.timing.seconds
 
@@ -49,30 +53,30 @@ def facts(findings: Findings) -> dict[str, object]:
     richest = max(layers, key=lambda one: one.intensity)
     flops = {name: rows[name].positive("flops") for name in ("dense", "depthwise", "pointwise")}
     flops["separable"] = flops["depthwise"] + flops["pointwise"]
-    cold_flop, warm_flop = (
-        compare_apart(*(trial[name].per(flops[name]) for name in ("depthwise", "dense")))
-        for trial in trades
-    )
+    cold, warm = trades
+    drawn = [one for one in layers if one.bound != "overhead"] or layers
     return {
         "bandwidth": bandwidth,
         "empty": empty,
         "layers": layers,
-        "bounds": [f"{limit} for {sum(one.bound == limit for one in layers)}" for limit in LIMITS],
+        "drawn": drawn,
         "smallest": smallest,
         "poorest": poorest,
         "richest": richest,
         "poor_flop": compare_apart(*(one.timing.per(one.flops) for one in (poorest, richest))),
         "small_call": compare(smallest.timing, empty),
         "far": [one.name for one in layers if one.share < 0.5],
-        "over": [one.name for one in layers if one.share > 1.1 and one.bound != "overhead"],
+        "over": [one.name for one in layers if one.share > 1.03 and one.bound != "overhead"],
         "flops": flops,
         "bytes": {name: row.positive("bytes") for name, row in rows.items()},
         "dense_layer": rows["dense"].text("layer").replace(",", ", "),
-        "cold": trades[0],
-        "cold_flop": cold_flop,
-        "warm_flop": warm_flop,
+        "is_lucky": any(one.share > 1 and one.bound == "overhead" for one in layers),
+        "cold": cold,
+        "warm_flop": compare_apart(
+            *(warm[name].per(flops[name]) for name in ("depthwise", "dense"))
+        ),
         "charts": {
-            "roof": _roof_chart(layers, findings.peak, bandwidth),
+            "roof": _roof_chart(drawn, findings.peak, bandwidth),
             "depthwise": _trade_chart(trades, flops),
         },
     }
@@ -92,8 +96,17 @@ def _roof_chart(layers: list[Layer], peak: float, bandwidth: float) -> Chart:
     xs = [one.intensity for one in layers]
     rates = [one.timing.per(one.flops / 1e9).time for one in layers]
 
+    roofs: dict[str, dict[str, Any]] = {
+        f"memory's roof, {units.giga(bandwidth)} GB/s": {"color": style.INK, "linestyle": "--"},
+        f"compute's roof, {units.giga(peak)} GFLOP/s": {"color": style.INK},
+    }
+
+    def roof_at(intensity: float) -> float:
+        return min(peak, intensity * bandwidth) / 1e9
+
     def draw(canvas: Canvas) -> None:
-        canvas.key_row([Key(one.name, look) for one, look in zip(layers, looks, strict=False)])
+        keys = [Key(one.name, look) for one, look in zip(layers, looks, strict=False)]
+        canvas.key_row([*(Key(name, line) for name, line in roofs.items()), *keys])
         axes = plot_area(
             canvas,
             Scale("FLOPs for each byte", log=True),
@@ -101,9 +114,10 @@ def _roof_chart(layers: list[Layer], peak: float, bandwidth: float) -> Chart:
             [min(xs) / 1.3, max(xs) * 1.3, peak / bandwidth],
             [*(1 / rate.value for rate in rates), peak / 1e9],
         )
-        corners = sorted([*axes.get_xlim(), peak / bandwidth])
-        axes.plot(corners, [min(peak, x * bandwidth) / 1e9 for x in corners], color=style.INK)
+        for end, line in zip(axes.get_xlim(), roofs.values(), strict=True):
+            axes.plot([end, peak / bandwidth], [roof_at(end), peak / 1e9], **line)
         for x, rate, look in zip(xs, rates, looks, strict=False):
+            axes.plot([x, x], [1 / rate.value, roof_at(x)], ":", color=look["color"], linewidth=1)
             axes.plot(x, 1 / rate.value, **look)
             axes.vlines(x, 1 / rate.high, 1 / rate.low, colors=look["color"], linewidth=0.8)
 
