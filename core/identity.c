@@ -4,6 +4,8 @@
 #include "core/system.h"
 #include "core/text.h"
 
+CVK_BEGIN_PLANNING
+
 #ifdef __x86_64__
 // A virtual machine may give a vague brand, but the signature has the family and the model.
 // Both describe the chip: the cores of a hybrid one give the same.
@@ -43,3 +45,5 @@ cvk_cpu_identity cvk_identify_cpu(void) {
   }
   return tidy;
 }
+
+CVK_END_PLANNING

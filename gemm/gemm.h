@@ -108,8 +108,14 @@ cvk_prefetch cvk_prefetch_next_depth(const cvk_gemm *gemm, const cvk_gemm_share 
                                      const cvk_gemm_block *block, int64_t ic, int64_t pc,
                                      cvk_upcoming next_b);
 
-// cvk_sgemm_with, for the bench. It also tells the arithmetic that it took, unless that is NULL.
-cvk_status cvk_sgemm_telling(cvk_arithmetic *taken, const cvk_options *options, bool trans_a,
-                             bool trans_b, int64_t m, int64_t n, int64_t k, float alpha,
-                             const void *a, int64_t lda, const void *b, int64_t ldb, float beta,
-                             void *c, int64_t ldc);
+// How the bench looks into a product that goes through the five loops. The short cuts ignore it.
+typedef struct {
+  void (*meet_kernel)(cvk_microkernel *kernel);  // before any task; it may replace the functions
+  cvk_stopwatch *watches;                        // one for each thread
+} cvk_sgemm_watcher;
+
+// cvk_sgemm_with, under a watcher or NULL.
+cvk_status cvk_sgemm_watched(const cvk_sgemm_watcher *watcher, const cvk_options *options,
+                             bool trans_a, bool trans_b, int64_t m, int64_t n, int64_t k,
+                             float alpha, const void *a, int64_t lda, const void *b, int64_t ldb,
+                             float beta, void *c, int64_t ldc);

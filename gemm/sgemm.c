@@ -17,8 +17,9 @@ typedef struct {
   cvk_target target;
   cvk_gemm_blocking blocking;
   char *scratch;
-  int64_t scratch_bytes;  // for each thread
-  float *copies;          // of C, for split-k
+  int64_t scratch_bytes;             // for each thread
+  float *copies;                     // of C, for split-k
+  const cvk_sgemm_watcher *watcher;  // or NULL
 } sgemm_call;
 
 enum { SMALL_B_IN_L1S = 4 };  // a B up to so many times the size of L1 is small; fitted
@@ -64,8 +65,11 @@ static void run_sgemm_task(const void *context, int64_t index, int worker) {
   cvk_gemm gemm = call->gemm;
   if (k_split > 0)  // only the first split of the sum writes C itself
     gemm.c = call->copies + (k_split - 1) * gemm.m * gemm.n, gemm.c_pitch = gemm.n, gemm.beta = 0;
-  const cvk_worker who = {call->target.isa, call->scratch + worker * call->scratch_bytes, NULL};
+  const cvk_worker who = {call->target.isa, call->scratch + worker * call->scratch_bytes,
+                          call->watcher ? call->watcher->watches + worker : NULL};
+  cvk_start_watch(who.watch, CVK_PRODUCTS);
   cvk_run_gemm_task(&gemm, &call->blocking, task, k_split, who);
+  cvk_switch_activity(who.watch, CVK_PRODUCTS);
 }
 
 static void plan_blocks(sgemm_call *call) {
@@ -102,6 +106,7 @@ static cvk_status multiply_by_blocks(sgemm_call *call) {
   call->scratch = cvk_allocate(&target->host, bytes);
   if (!call->scratch) return cvk_fail(CVK_NO_MEMORY, "no memory for %zu bytes of scratch", bytes);
   call->copies = (float *)(call->scratch + all_scratch);
+  if (call->watcher) call->watcher->meet_kernel(&call->blocking.kernel);
 
   cvk_parallel_for(&target->host, target->threads, call->blocking.tasks * call->blocking.k_splits,
                    run_sgemm_task, call);
@@ -240,23 +245,20 @@ static bool is_tiny(const cvk_gemm *g, bool trans_b) {
 }
 
 static cvk_status multiply_planned(cvk_gemm gemm, cvk_matrix b, bool multiplies,
-                                   const cvk_options *options, cvk_arithmetic *taken) {
+                                   const cvk_options *options, const cvk_sgemm_watcher *watcher) {
   sgemm_call call;
   CVK_TRY(cvk_target_from(options, &call.target));
   call.b = b, call.gemm = gemm, call.gemm.b = panels_of_b, call.gemm.b_context = &call;
-  call.blocking.kernel.arithmetic = CVK_FP32;  // of the ways that choose no microkernel
-  if (multiplies)
-    CVK_TRY(multiply_matrices(&call));
-  else if (gemm.n > 0)
-    scale_c(&call.gemm);
-  if (taken) *taken = call.blocking.kernel.arithmetic;
+  call.watcher = watcher;
+  if (multiplies) return multiply_matrices(&call);
+  if (gemm.n > 0) scale_c(&call.gemm);
   return CVK_OK;
 }
 
-cvk_status cvk_sgemm_telling(cvk_arithmetic *taken, const cvk_options *options, bool trans_a,
-                             bool trans_b, int64_t m, int64_t n, int64_t k, float alpha,
-                             const void *a, int64_t lda, const void *b, int64_t ldb, float beta,
-                             void *c, int64_t ldc) {
+cvk_status cvk_sgemm_watched(const cvk_sgemm_watcher *watcher, const cvk_options *options,
+                             bool trans_a, bool trans_b, int64_t m, int64_t n, int64_t k,
+                             float alpha, const void *a, int64_t lda, const void *b, int64_t ldb,
+                             float beta, void *c, int64_t ldc) {
   CVK_TRY(check_size('m', m));
   CVK_TRY(check_size('n', n));
   CVK_TRY(check_size('k', k));
@@ -277,18 +279,17 @@ cvk_status cvk_sgemm_telling(cvk_arithmetic *taken, const cvk_options *options, 
                          .c_pitch = ldc,
                          .a = trans_a ? cvk_transposed(a_stored) : a_stored};
   if (!multiplies || !is_tiny(&gemm, trans_b))
-    return multiply_planned(gemm, b_used, multiplies, options, taken);
+    return multiply_planned(gemm, b_used, multiplies, options, watcher);
   cvk_isa isa;
   CVK_TRY(cvk_isa_from(options, &isa));
   cvk_multiply_small(&(cvk_small_product){m, n, k, gemm.a, b_used, cvk_c_from(&gemm, 0, 0)}, isa);
-  if (taken) *taken = CVK_FP32;
   return CVK_OK;
 }
 
 cvk_status cvk_sgemm_with(const cvk_options *options, bool trans_a, bool trans_b, int64_t m,
                           int64_t n, int64_t k, float alpha, const void *a, int64_t lda,
                           const void *b, int64_t ldb, float beta, void *c, int64_t ldc) {
-  return cvk_sgemm_telling(NULL, options, trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c,
+  return cvk_sgemm_watched(NULL, options, trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c,
                            ldc);
 }
 

@@ -39,7 +39,9 @@ static void divide_products(const result *r, const observations *seen, double pr
         beyond(products, at_peak, contradictions);
     return;
   }
-  const double around = beyond(products, seen->seconds[SEEN_KERNEL], contradictions);
+  // The kernel was timed on all threads. If it is faster on one, that is in the threads' part.
+  beyond(seen->seconds[SEEN_WARM + ACTIVITY_PRODUCTS], seen->seconds[SEEN_KERNEL], contradictions);
+  const double around = fmax(0, products - seen->seconds[SEEN_KERNEL]);
   parts[PART_MICROKERNEL] = beyond(products - around, at_peak, contradictions);
   // The core runs some of the loops while it finishes a kernel, so they may cost less than alone.
   const double loops = fmin(around, seen->seconds[SEEN_LOOPS]);
@@ -57,21 +59,24 @@ static double take_differences(const contest *c, const result *r, const observat
   if (needed_flops(cost) > 0)
     parts[PART_IDLE_LANES] = parts[PART_ROOF] * slowdown * cost.idle_flops / needed_flops(cost);
 
-  // One thread may be slower than its share, for it has only one core's caches. What the threads
-  // cost is then just their waiting.
-  const double warm = seen_in_all(seen, SEEN_WARM), alone = seen_in_all(seen, SEEN_ALONE);
-  const double waiting = seen->seconds[SEEN_WARM + ACTIVITY_OTHER];
-  const bool is_alone_faster = c->problem.threads == 1 || alone < warm - waiting;
-  const double *activities = seen->seconds + (is_alone_faster ? SEEN_ALONE : SEEN_WARM);
-  parts[PART_THREADS] = is_alone_faster ? fmax(0, warm - alone) : waiting;
-  parts[PART_LOOPS] = is_alone_faster ? activities[ACTIVITY_OTHER] : 0;
-  parts[PART_PACKING] = activities[ACTIVITY_PACKING] + activities[ACTIVITY_WEIGHT_PACKING];
-  parts[PART_TRANSFORMS] = activities[ACTIVITY_TRANSFORMS];
-
   double contradictions = 0;
-  divide_products(r, seen, activities[ACTIVITY_PRODUCTS],
-                  parts[PART_ROOF] + parts[PART_DRIFT] + parts[PART_IDLE_LANES], parts,
-                  &contradictions);
+  const double at_peak = parts[PART_ROOF] + parts[PART_DRIFT] + parts[PART_IDLE_LANES];
+  const double warm = seen_in_all(seen, SEEN_WARM), alone = seen_in_all(seen, SEEN_ALONE);
+  if (seen->is_too_short) {
+    parts[PART_THREADS] = fmax(0, warm - alone);
+    parts[PART_LOOPS] = beyond(fmin(warm, alone), at_peak, &contradictions);
+  } else {
+    // One thread may be slower than its share, for it has only one core's caches. What the threads
+    // cost is then just their waiting.
+    const double waiting = seen->seconds[SEEN_WARM + ACTIVITY_OTHER];
+    const bool by_one = c->problem.threads == 1 || alone < warm - waiting;
+    const double *activities = seen->seconds + (by_one ? SEEN_ALONE : SEEN_WARM);
+    parts[PART_THREADS] = by_one ? fmax(0, warm - alone) : waiting;
+    parts[PART_LOOPS] = by_one ? activities[ACTIVITY_OTHER] : 0;
+    parts[PART_PACKING] = activities[ACTIVITY_PACKING] + activities[ACTIVITY_WEIGHT_PACKING];
+    parts[PART_TRANSFORMS] = activities[ACTIVITY_TRANSFORMS];
+    divide_products(r, seen, activities[ACTIVITY_PRODUCTS], at_peak, parts, &contradictions);
+  }
   parts[PART_MEMORY] = beyond(seen->seconds[SEEN_AS_TIMED], warm, &contradictions);
   return contradictions;
 }
@@ -112,6 +117,6 @@ breakdown break_down(const contest *c, const result *r, const ceilings *roofs) {
 part largest_part(const breakdown *b) {
   part largest = PART_ROOF + 1;
   for (part p = largest; p < PART_COUNT; p++)
-    if (b->from_roof[p] > b->from_roof[largest]) largest = p;
+    if (p != PART_DRIFT && b->from_roof[p] > b->from_roof[largest]) largest = p;
   return largest;
 }

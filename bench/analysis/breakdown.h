@@ -44,5 +44,5 @@ typedef struct {
 // Of a result that was examined.
 breakdown break_down(const contest *c, const result *r, const ceilings *roofs);
 
-// The largest of from_roof, after the roof itself.
+// The largest of from_roof, but for the roof itself and the drift, which no code can shrink.
 part largest_part(const breakdown *b);

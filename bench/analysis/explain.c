@@ -134,7 +134,7 @@ static void say_tiny(explanation *e, pair p) {
 static void say_what_is_hidden(explanation *e, pair p) {
   const result *hidden = p.a->was_examined ? p.b : p.a, *other = hidden == p.a ? p.b : p.a;
   if (hidden->who->alter) return;  // one of ours, which was too slow to be worth it
-  if (other->who->alter)
+  if (other->who->alter || is_naive(other))
     SAY(e, "; we cannot see into %s", name_of(hidden));
   else
     SAY(e, "; we can see into neither");
@@ -207,9 +207,13 @@ static void say_why_tied(explanation *e, pair p) {
         "most of all to %s",
         name_of(ours), 100 * needed_flops(ours->config.cost) / useful_flops(&p.c->problem),
         part_phrase(largest_part(&b)));
+  } else if (ours->was_examined && share_of_roof(p, other) > 0) {
+    const breakdown b = break_down(p.c, ours, p.roofs);
+    SAY(e,
+        ": they reach %.0f%% and %.0f%% of their roofs; %s loses most to %s, and we cannot see "
+        "whether %s does too",
+        100 * share_a, 100 * share_b, name_of(ours), part_phrase(largest_part(&b)), name_of(other));
   } else {
-    if (share_a > 0 && share_b > 0)
-      SAY(e, ": they reach %.0f%% and %.0f%% of their roofs", 100 * share_a, 100 * share_b);
     say_what_is_hidden(e, p);
   }
 }

@@ -37,7 +37,10 @@ static double unread_bytes(const problem *p) {
 
 call_cost direct_cost(const problem *p) {
   const double bytes = tensor_bytes_from(p, X) - unread_bytes(p);
-  return (call_cost){.flops = useful_flops(p), .tensor_bytes = bytes, .traffic_bytes = bytes};
+  return (call_cost){.flops = useful_flops(p),
+                     .tensor_bytes = bytes,
+                     .traffic_bytes = bytes,
+                     .weight_bytes = tensor_elements(p, W) * sizeof(float)};
 }
 
 void set_arithmetic(call_cost *cost, arithmetic a) {

@@ -68,6 +68,13 @@ static void replace_microkernel(cvk_microkernel *kept, const cvk_microkernel *fr
 static const cvk_microkernel REPEATING = {
     .multiply = repeat_tile, .multiply_floats = repeat_floats, .multiply_strip = repeat_strip};
 
+void repeat_microkernel(cvk_microkernel *kernel, int calls) {
+  repeats = calls, real.microkernel = *kernel, left_out.has_kernel = true;
+  replace_microkernel(kernel, &real.microkernel, &REPEATING);
+}
+
+void count_as_one_kernel(void) { left_out.has_kernel = true; }
+
 void repeat_kernel(cvk_plan *plan, int calls) {
   const cvk_strategy *strategy = plan->choice.strategy;
   repeats = calls;

@@ -3,19 +3,17 @@
 // never. A repeated call finds its operands where the first has just left them.
 #pragma once
 
-#include "convkit.h"
+#include "bench/timing/observations.h"
+#include "gemm/microkernel.h"
 
 // Until restore_kernel(), the plan calls its kernel so many times wherever it would call it once,
 // and gives wrong results. One plan at a time may be in this state.
 void repeat_kernel(cvk_plan *plan, int calls);
 void restore_kernel(cvk_plan *plan);
 
-// The calls that a plan would have made of its kernel.
-typedef struct {
-  bool has_kernel;  // that we know how to replace
-  // Of a microkernel's tiles and sums, averaged with their multiplies as weights; or else 0.
-  double rows, columns, depth;
-} kernel_census;
+// The same for a record that is used once; and for a call that is nothing but a kernel.
+void repeat_microkernel(cvk_microkernel *kernel, int calls);
+void count_as_one_kernel(void);
 
 // Of the calls that this thread has left out since it last asked.
 kernel_census take_kernel_census(void);

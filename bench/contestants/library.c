@@ -1,4 +1,5 @@
-// The library as a contestant, called through its public interface as any program would.
+// The library's convolutions as contestants, called through its public interface as any program
+// would.
 #include <stdlib.h>
 
 #include "bench/contestants/contestant.h"
@@ -8,7 +9,6 @@
 #include "bench/support/process.h"
 #include "bench/support/text.h"
 #include "conv/plan.h"
-#include "gemm/gemm.h"
 #include "winograd/winograd.h"
 
 typedef struct {
@@ -23,16 +23,11 @@ typedef struct {
 
 const char LIMITED_DEFAULT[] = "default:limited";
 
-static cvk_options options_for(const problem *p) {
+cvk_options library_options(const problem *p, const char *name) {
   cvk_options options = CVK_OPTIONS_INIT;
   options.threads = p->threads;
   options.training = p->pass == PASS_TRAIN || p->repacks;
   options.isa = p->isa;
-  return options;
-}
-
-cvk_options library_options(const problem *p, const char *name) {
-  cvk_options options = options_for(p);
   if (!starts_with(name, "default")) options.strategy = name;
   if (equal(name, LIMITED_DEFAULT) || cvk_find_choice(name).arithmetic != CVK_FP32)
     options.error_limit = p->error_limit;
@@ -230,47 +225,3 @@ contestant library_conv(const char *strategy) {
                       .run = run_conv,    .release = release_conv, .run_profiled = profile_conv,
                       .alter = alter_conv};
 }
-
-static bool prepare_gemm(const void *context, const problem *p, configuration *config,
-                         void **state) {
-  config->is_default = true;
-  return prepare_nothing(context, p, config, state);
-}
-
-// Unless it is NULL, *taken receives the arithmetic. Only calls without it are timed.
-static bool multiply(const problem *p, double error_limit, cvk_arithmetic *taken) {
-  const gemm_shape *s = &p->gemm;
-  const float *a = p->tensors[X], *b = p->tensors[W];
-  const int64_t lda = row_length_a(s), ldb = row_length_b(s);
-  cvk_options options = options_for(p);
-  options.error_limit = error_limit;
-  if (taken)
-    return went_well(cvk_sgemm_telling(taken, &options, s->trans_a, s->trans_b, s->m, s->n, s->k, 1,
-                                       a, lda, b, ldb, 0, p->tensors[Y], s->n));
-  return went_well(cvk_sgemm_with(&options, s->trans_a, s->trans_b, s->m, s->n, s->k, 1, a, lda, b,
-                                  ldb, 0, p->tensors[Y], s->n));
-}
-
-static bool run_gemm(void *state) { return multiply(state, 0, NULL); }
-
-const contestant library_gemm = {"convkit", .prepare = prepare_gemm, .run = run_gemm};
-
-// A product has no plan to ask, so a trial finds its arithmetic. Variants count those from 1.
-static bool prepare_limited_gemm(const void *context, const problem *p, configuration *config,
-                                 void **state) {
-  cvk_arithmetic taken = CVK_FP32;
-  if (!config->variant && !multiply(p, p->error_limit, &taken)) return false;
-  if (!config->variant) config->variant = 1 + (int)taken;
-  set_arithmetic(&config->cost, config->variant - 1);
-  config->is_limited_default = true;
-  if (config->cost.arithmetic != CVK_FP32) config->error_bound = p->error_limit;
-  return prepare_nothing(context, p, config, state);
-}
-
-static bool run_limited_gemm(void *state) {
-  const problem *p = state;
-  return multiply(p, p->error_limit, NULL);
-}
-
-const contestant limited_library_gemm = {"convkit:limited", .prepare = prepare_limited_gemm,
-                                         .run = run_limited_gemm};

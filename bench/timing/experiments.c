@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "bench/analysis/standings.h"
+#include "bench/contestants/kernel_calls.h"
 #include "bench/machine/probe.h"
 #include "bench/support/memory.h"
 #include "bench/support/process.h"
@@ -13,6 +14,8 @@ static const double ROUNDS_SECONDS = 1.5;  // after which no further round start
 
 static const double SHARE_OF_REPETITION = 0.05;  // that one experiment lasts, at least
 static const double LONG_CALL = 0.01;            // seconds; what the caches held hardly moves it
+
+static const double SHORT_CALL = 1e-6;  // seconds; reading the clock would take a tenth of that
 
 // A kernel's prefetches go on while it is repeated, so a second call would look too cheap. Two
 // calls against four are both past that.
@@ -74,6 +77,7 @@ static bool observe(const contest_rules *rules, const ready_layer *layer, observ
   if (!went_well(cvk_isa_from(&options, &isa))) return false;
 
   double few, many;
+  take_kernel_census();  // which forgets all that came before
   if (!watch_warm(s, UNALTERED, seen, SEEN_WARM) || !watch_products(s, FEW_KERNEL_CALLS, &few))
     return false;
   const double peak = peak_right_now(isa, rules->threads);
@@ -104,6 +108,7 @@ static observations median_round(const observations *rounds, int count) {
     for (int r = 0; r < count; r++) values[r] = rounds[r].seconds[o] / warm[r];
     middle.seconds[o] = usual * median_of(values, count);
   }
+  middle.is_too_short = usual < SHORT_CALL;
   return middle;
 }
 

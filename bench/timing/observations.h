@@ -2,7 +2,6 @@
 #pragma once
 
 #include "bench/contestants/contestant.h"
-#include "bench/contestants/kernel_calls.h"
 
 // Each is in seconds, and for one call.
 typedef enum {
@@ -18,9 +17,17 @@ typedef enum {
   SEEN_COUNT
 } observation;
 
+// The calls that a plan would have made of its kernel.
+typedef struct {
+  bool has_kernel;  // that we know how to replace
+  // Of a microkernel's tiles and sums, averaged with their multiplies as weights; or else 0.
+  double rows, columns, depth;
+} kernel_census;
+
 typedef struct {
   double seconds[SEEN_COUNT];
   kernel_census kernel;
+  bool is_too_short;  // for stopwatches to divide it
 } observations;
 
 // The whole of a call whose activities start there.

@@ -154,7 +154,9 @@ TEST(a_tie_with_a_peer_is_put_down_to_the_roof_only_if_both_are_near_it) {
   assert_says("tie", "so near their roofs, at 91% and 90%");
   start(LAYER);
   ADD("a", 1, [PART_MEMORY] = 1), add_timed("peer", &PEER, 100 * MFLOP, 2.02);
-  assert_says("tie", "they reach 50% and 50% of their roofs; we cannot see into peer.");
+  assert_says("tie",
+              "they reach 50% and 50% of their roofs; a loses most to waiting for memory, and we "
+              "cannot see whether peer does too.");
 }
 
 TEST(a_peer_is_compared_and_not_explained) {
@@ -206,7 +208,7 @@ TEST(the_advice_follows_the_evidence) {
   result *r = ADD("a", 1, [PART_MICROKERNEL] = 1);
   assert_diagnosis(
       PART_MICROKERNEL,
-      "50% of the peak on tiles of about 6x64 outputs and sums of 256 terms. Only a better");
+      "50% of the peak on tiles of about 6x64 outputs and sums of 256 terms. No change");
   r->seen.kernel.depth = 27;
   assert_diagnosis(PART_MICROKERNEL, "more input channels");
   r->seen.kernel.columns = 16;
@@ -225,8 +227,10 @@ TEST(the_advice_follows_the_evidence) {
   ADD("a", 1, [PART_THREADS] = 1);
   assert_diagnosis(PART_THREADS, "2 of them run it 1.00 times as fast as one");
   start(LAYER);
-  ADD("a", 1, [PART_DRIFT] = 0.25);
-  assert_diagnosis(PART_DRIFT, "only 80% of the highest peak");
+  ADD("a", 1, [PART_DRIFT] = 0.5, [PART_PACKING] = 0.4);
+  assert_diagnosis(PART_PACKING,
+                   "500 us is the machine running below its best, and the next largest part, 400 "
+                   "us, goes to packing");
   start(LAYER);
   ADD("a", 1, [PART_THREADS] = 0.05);
   assert_diagnosis(PART_THREADS, "Little is left to gain");
@@ -250,6 +254,8 @@ TEST(experiments_that_contradict_each_other_explain_nothing) {
   assert_diagnosis(PART_UNEXPLAINED, "contradict each other");
   r->seen.kernel.has_kernel = false;
   assert_diagnosis(PART_UNEXPLAINED, "cannot be timed alone");
+  r->seen.is_too_short = true;
+  assert_diagnosis(PART_LOOPS, "stopwatches cannot divide it");
 }
 
 int main(void) {

@@ -102,6 +102,7 @@ def test_our_fastest_has_its_time_divided_from_the_roof_on_and_no_peer_has(convk
     assert sum(parts.values()) == pytest.approx(seconds) and min(parts.values()) >= 0
     assert parts.pop("roof") == pytest.approx(min(seconds, ours["roof_seconds"]))
     (verdict,) = results["context"]["verdicts"]
+    del parts["drift"]
     assert verdict["examined"] == ours["strategy"]
     assert parts[verdict["largest_part"]] == max(parts.values())
     assert verdict["diagnosis"] in " ".join(done.stdout.split())
