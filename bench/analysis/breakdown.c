@@ -94,14 +94,16 @@ breakdown break_down(const contest *c, const result *r, const ceilings *roofs) {
   observations seen = r->seen;
   // With warm caches the two are the same call, and differ by noise alone.
   if (c->problem.cache == CACHE_WARM) seen.seconds[SEEN_AS_TIMED] = seen_in_all(&seen, SEEN_WARM);
-  // The machine's pace may have changed since the timed rounds.
-  const double to_median = seconds / seen.seconds[SEEN_AS_TIMED];
-  for (observation o = 0; o < SEEN_COUNT; o++) seen.seconds[o] *= to_median;
-
   breakdown b = {0};
-  b.spent[PART_ROOF] = fmin(seconds, compute_seconds(roofs, r->config.cost));
+  const double multiplies = b.spent[PART_ROOF] =
+      fmin(seconds, compute_seconds(roofs, r->config.cost));
   const double contradictions = take_differences(c, r, &seen, roofs->peak, b.spent);
-  b.spent[PART_UNEXPLAINED] += fmax(0, contradictions - NOISE * seconds);
+  b.spent[PART_UNEXPLAINED] += fmax(0, contradictions - NOISE * seen.seconds[SEEN_AS_TIMED]);
+
+  // The machine may have had another pace in the timed rounds, which moves all but the roof.
+  const double pace = seconds / seen.seconds[SEEN_AS_TIMED];
+  for (part p = PART_ROOF + 1; p < PART_COUNT; p++) b.spent[p] *= pace;
+  b.spent[PART_DRIFT] = fmax(0, b.spent[PART_DRIFT] + multiplies * (pace - 1));
   fill_up(b.spent, seconds);
 
   // The time that a roof allows for bytes is taken from waiting for them, and then from all parts.

@@ -162,9 +162,12 @@ static void for_caches(description *d, const symptoms *s) {
 static void for_memory(description *d, const symptoms *s) {
   SAY(d, ": with warm caches the same call takes %s.",
       seconds_label(s->seconds - s->parts->spent[PART_MEMORY]).text);
-  say_what_is_fetched(d, s,
-                      "they are nearest if the same core has just written them, as in a "
-                      "model that runs as one plan");
+  say_what_is_fetched(
+      d, s,
+      s->p->cache == CACHE_COLD
+          ? "straight after the layer that writes them, it would find them in a cache"
+          : "other layers leave them in far caches or another core's, and smaller images would "
+            "stay nearer");
 }
 
 static void for_threads(description *d, const symptoms *s) {

@@ -226,7 +226,7 @@ static void say_ties(explanation *e, const result *const *tied, size_t count) {
                          : ",",
         name_of(tied[i]), seconds_label(median_seconds(tied[i])).text);
   if (count > MOST_TIES_NAMED + 1) SAY(e, " and %zu more", count - MOST_TIES_NAMED - 1);
-  if (count > 2) SAY(e, ". Take the first two");
+  if (count > 2) SAY(e, ". Why the first two tie");
 }
 
 // Of those who are named, the error of one in each arithmetic, if those differ.

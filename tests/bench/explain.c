@@ -247,6 +247,19 @@ TEST(a_roof_of_bytes_allows_for_the_waiting_and_leaves_the_other_parts) {
   assert_diagnosis(PART_PACKING, "70% of its roof, the bandwidth of memory");
 }
 
+TEST(a_change_of_pace_since_the_timed_rounds_is_drift_and_no_contradiction) {
+  start(LAYER);
+  result *r = ADD("a", 2, [PART_PACKING] = 1, [PART_MEMORY] = 1);
+  for (int i = 0; i < ROUNDS; i++) r->timings[i].seconds = 5 * MS;
+  breakdown b = break_down(&the, r, &ROOFS);
+  assert_close(b.from_roof[PART_DRIFT], 0.5 * MS);
+  assert_close(b.from_roof[PART_PACKING], 1.25 * MS);
+  for (int i = 0; i < ROUNDS; i++) r->timings[i].seconds = 3 * MS;
+  b = break_down(&the, r, &ROOFS);
+  assert_close(b.from_roof[PART_PACKING], 0.5 * MS);
+  assert_close(b.from_roof[PART_MEMORY], 0.5 * MS);
+}
+
 TEST(experiments_that_contradict_each_other_explain_nothing) {
   start(LAYER);
   result *r = ADD("a", 1, [PART_MICROKERNEL] = 1);
@@ -274,6 +287,7 @@ int main(void) {
       cmocka_unit_test(the_diagnosis_names_the_largest_part_and_lists_the_shares),
       cmocka_unit_test(the_advice_follows_the_evidence),
       cmocka_unit_test(a_roof_of_bytes_allows_for_the_waiting_and_leaves_the_other_parts),
+      cmocka_unit_test(a_change_of_pace_since_the_timed_rounds_is_drift_and_no_contradiction),
       cmocka_unit_test(experiments_that_contradict_each_other_explain_nothing),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
