@@ -23,7 +23,7 @@ def nanoseconds(text):
 
 @pytest.fixture
 def network(convkit, made_up_clock):
-    return convkit.timed("bench", convkit.write("net.csv", NETWORK))
+    return convkit.timed("bench", convkit.write("net.csv", NETWORK), "--show", "all")
 
 
 def test_every_repetition_is_kept_with_its_aggregates(network):
@@ -91,7 +91,7 @@ def test_the_table_shows_what_the_file_holds(network):
 
 def test_the_totals_count_repeated_layers(network):
     done, results = network
-    title, *lines = done.stdout.split("\n\n")[-2].splitlines()
+    title, *lines = done.stdout.split("\n\n")[-3].splitlines()
     assert title == "Total convolution time of net.csv (4 layers):"
     teams = {
         "onednn": lambda entry: entry["strategy"] == "onednn",
@@ -158,8 +158,10 @@ def test_the_format_is_documented_and_keeps_the_fields_of_the_sample(network):
 def test_the_table_fits_100_columns(convkit, made_up_clock):
     name = "stage." * 40
     layer = f"name={name},in=4,out=4,size=9x10x11,kernel=3,stride=1x2x1,pad_before=2,dilation=2"
-    done, _ = convkit.timed("bench", layer, SMALL, "--pass", "train")
-    assert max(map(len, done.stdout.splitlines())) <= 100
+    for shown in ("all", "2"):
+        done, _ = convkit.timed("bench", layer, SMALL, "--pass", "train", "--show", shown)
+        table = done.stdout.split("Recommendation")[0]  # whose lines of code are not wrapped
+        assert max(map(len, table.splitlines())) <= 100
 
 
 @pytest.mark.parametrize("name", ["backward-data", "backward-weights", "train"])
@@ -263,7 +265,8 @@ def test_google_benchmarks_own_variables_change_nothing(convkit):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_keeps_the_finished_layers(convkit, number):
     name = convkit.write("long.csv", "in,out,size,kernel\n" + "4,4,8,3\n" * 5000)
-    with convkit.start("bench", name, "--repetitions", "2", "--json", "saved.json") as process:
+    words = ["bench", name, "--repetitions", "2", "--show", "all", "--json", "saved.json"]
+    with convkit.start(*words) as process:
         next(line for line in process.stdout if "fastest" in line)
         process.send_signal(number)
         rest = process.stdout.read()

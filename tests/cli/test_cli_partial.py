@@ -39,7 +39,7 @@ def ctrl_c(process):
 def many_layers(convkit, count):
     """Their table overfills a pipe, so the run cannot end until it is read."""
     name = convkit.write("long.csv", "in,out,size,kernel\n" + "4,4,8,3\n" * count)
-    return ["bench", name, "--strategy", "blocked", "--cache", "warm", *QUICK]
+    return ["bench", name, "--strategy", "blocked", "--cache", "warm", "--show", "all", *QUICK]
 
 
 def test_ctrl_c_replaces_no_file_and_says_where_the_partial_ones_are(convkit):

@@ -23,7 +23,7 @@ def test_the_default_study_is_resnet18_and_gemm_in_one_report(machine):
     keeping = ["--keep", bench[-1], "--keep", gemm[-1], "-o", f"{machine.checkout}/results"]
     assert check == ["report", "--check", "forward,gemm", *keeping]
     assert bench[:-1] == ["bench", "resnet18", "--json"]
-    assert gemm[:-1] == ["gemm", "--json"]
+    assert gemm[:-1] == ["gemm", "--show", "0", "--json"]
     assert report == ["report", bench[-1], gemm[-1], *keeping]
     assert not list(machine.checkout.glob(".cache/study.*"))
 
@@ -52,13 +52,22 @@ def test_a_relative_source_is_read_from_the_users_folder(machine):
         ("vgg16 unet --counters", "vgg16 unet --counters", ""),
         ("--plugin a.so --plugin=b.so", "resnet18 --plugin a.so --plugin b.so", ""),
         ("m.onnx --input-shape=x=1x9 --cache cold", "m.onnx --input-shape x=1x9 --cache cold", ""),
+        ("--layers-only m.onnx --input x.npy", "--layers-only m.onnx --input x.npy", ""),
         ("--threads=1 --isa avx2", "resnet18 --threads 1 --isa avx2", "--threads 1 --isa avx2"),
         ("--error-limit=1e-3", "resnet18 --error-limit 1e-3", "--error-limit 1e-3"),
     ],
 )
 def test_options_reach_the_commands_that_know_them(machine, words, bench, gemm):
     assert machine.run(*words.split()).returncode == 0
-    assert [call[1:-2] for call in machine.calls("convkit")[1:3]] == [bench.split(), gemm.split()]
+    benched, multiplied = machine.calls("convkit")[1:3]
+    assert (benched[1:-2], multiplied[1:-4]) == (bench.split(), gemm.split())
+
+
+@pytest.mark.parametrize(("layers", "products"), [("9", "0"), ("all", "all")])
+def test_of_the_products_only_the_verdict_shows_unless_all_rows_do(machine, layers, products):
+    machine.run("--show", layers)
+    shown = [call[-4:-2] for call in machine.calls("convkit")[1:3]]
+    assert shown == [["--show", layers], ["--show", products]]
 
 
 def test_an_option_without_its_value_is_refused(machine):
@@ -79,7 +88,7 @@ def test_the_user_can_choose_where_results_go(machine):
 
 def test_the_closing_advice_can_be_pasted_into_a_shell(machine):
     advice = machine.run("my layers.csv", "in=3,out=8").stdout.split("directly:\n")[1]
-    machine.run("-c", advice.splitlines()[1], command="bash")
+    machine.run("-c", advice.splitlines()[0], command="bash")
     report = f"{machine.checkout}/results"
     assert machine.calls("convkit") == [
         ["bench", "my layers.csv", "in=3,out=8", "--report", report]

@@ -194,8 +194,19 @@ def test_onnx_is_installed_for_a_model_alone_and_once(tmp_path):
     assert link.resolve() == machine.checkout / ".cache/onnx"
 
 
-def test_a_users_own_recent_onnx_serves(tmp_path):
-    machine = Machine(tmp_path, {*STUDY_PACKAGES, "python3-onnx.inliner"})
+@pytest.mark.parametrize("packages", ["onnx", "openvino"])
+def test_a_user_without_onnx_runtime_gets_it_and_keeps_openvino(tmp_path, packages):
+    own = {"python3-ensurepip", "python3-onnx.inliner", f"python3-{packages}"}
+    machine = Machine(tmp_path, STUDY_PACKAGES | own)
+    said = machine.run("model.onnx", CONVKIT_PYTHON="").stderr
+    assert "onnxruntime" in said
+    assert ("openvino" in said) == (packages == "openvino")
+    link = machine.checkout / "build/study/cli/convkit_python"
+    assert link.resolve() == machine.checkout / ".cache" / packages
+
+
+def test_a_users_own_recent_onnx_and_runtime_serve(tmp_path):
+    machine = Machine(tmp_path, {*STUDY_PACKAGES, "python3-onnx.inliner", "python3-onnxruntime"})
     assert machine.run("model.onnx", CONVKIT_PYTHON="").returncode == 0
     assert pip_installs(machine) == machine.calls("apt-get") == []
 
