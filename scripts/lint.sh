@@ -37,7 +37,7 @@ lint_python_types() {
   local python status=0
   on_files '^(plots|lessons|bench|cli|python/convkit/onnx|scripts|\.ci)/.*\.py$' "$lint_tools/mypy" || status=1
   if python=$(find_torch); then
-    on_files '^(python/(benchmarks|convkit|convkit/torch)|examples)/[^/]*\.py$' "$lint_tools/mypy" \
+    on_files '^(python/(benchmarks|benchmarks/performance|convkit|convkit/torch)|examples)/[^/]*\.py$' "$lint_tools/mypy" \
       --python-executable "$python" --follow-imports silent --cache-dir .cache/mypy-torch || status=1
   else
     say "Leaving out python/convkit/torch: no Python here has PyTorch, whose types it needs."

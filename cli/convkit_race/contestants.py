@@ -126,8 +126,3 @@ def entered(path: Path, threads: int, error_limit: float) -> list[Contestant]:
     """Those that are installed. The first is the one that a user most likely runs today."""
     peers = [*_onnx_runtime(path, threads), *_openvino(path, threads, error_limit)]
     return [*peers, _convkit(path, threads, 0), _convkit(path, threads, error_limit)]
-
-
-def installed(path: Path, feeds: Feeds, threads: int, error_limit: float = 1e-3) -> dict[str, Call]:
-    """The same, opened. It raises if any cannot open the model."""
-    return {each.name: each.open(feeds) for each in entered(path, threads, error_limit)}

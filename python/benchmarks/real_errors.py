@@ -14,11 +14,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
-from pretrained import photographs, pretrained
 from torch import Tensor, nn
 
 import convkit
 from convkit.torch import accelerate
+from pretrained import photographs, pretrained
 
 DEFAULT_MODELS = ["resnet50", "efficientnet_b0", "mobilenetv2_100", "resnet18", "vgg16"]
 FRACTION_BITS = {"TF32": 10, "bf16": 7}

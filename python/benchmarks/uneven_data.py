@@ -9,9 +9,9 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-from pretrained import photographs, pretrained
 
 import convkit
+from pretrained import photographs, pretrained
 
 Array = np.typing.NDArray[np.float32]
 ROUNDS = 9

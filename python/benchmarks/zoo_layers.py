@@ -1,10 +1,9 @@
-"""Prints the convolutions of many networks that convkit was not tuned on, as a CSV file of layers.
+"""Prints performance/zoo.csv: a random sample of the convolutions of many networks.
 
 They come from two models of each of timm's families, from torchvision's, and from some networks
 for sound. Models run on PyTorch's meta device, so nothing is downloaded and nothing computed.
 """
 
-import argparse
 import csv
 import math
 import random
@@ -19,6 +18,8 @@ import torch
 import torchvision
 from torch.utils._python_dispatch import TorchDispatchMode
 
+SAMPLE = 800  # layers
+RARE_SHARE = 1 / 8  # of those are 1-D or 3-D, which a plain sample would almost lack
 MOST_FLOPS = 8e9  # larger layers are few and alike, and would take most of the study's time
 
 
@@ -135,10 +136,6 @@ def sound_layers() -> Iterator[tuple[str, list[Layer]]]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=1600, help="layers to draw from all")
-    parser.add_argument("--seed", type=int, default=0, help="another seed draws other 2-D layers")
-    options = parser.parse_args()
     warnings.simplefilter("ignore")
     names: dict[Layer, str] = {}
     for model, layers in (*image_and_video_layers(), *sound_layers()):
@@ -146,14 +143,14 @@ def main() -> None:
             if layer.flops() <= MOST_FLOPS:
                 names.setdefault(layer, f"{model}.{i}")
     layers = list(names)
-    random.Random(options.seed).shuffle(layers)
-    layers.sort(key=lambda layer: len(layer.input) == 2)  # the others are few, so all are kept
+    random.Random(0).shuffle(layers)
+    rare = [layer for layer in layers if len(layer.input) != 2][: int(SAMPLE * RARE_SHARE)]
+    layers = rare + [layer for layer in layers if len(layer.input) == 2]
     table = csv.writer(sys.stdout, lineterminator="\n")
     table.writerow(("name", *Layer._fields))
-    for layer in layers[: options.count]:
+    for layer in layers[:SAMPLE]:
         cells = ("x".join(map(str, v)) if isinstance(v, tuple) else v for v in layer)
         table.writerow((names[layer], *cells))
-    print(f"{min(options.count, len(layers))} of {len(layers)} layers", file=sys.stderr)
 
 
 if __name__ == "__main__":

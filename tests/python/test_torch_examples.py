@@ -4,12 +4,11 @@ import importlib
 import re
 import runpy
 import sys
-from unittest import mock
 
 import pytest
 import torch
 from torch import nn
-from torch_checks import HERE, kernel_calls, stage
+from torch_checks import HERE, kernel_calls
 
 import convkit.torch
 
@@ -49,25 +48,9 @@ def test_pytorch_toolbelt_gives_unchanged_results(run_script):
     assert len(calls) == 6 * 2 * 6  # tiles, models, layers
 
 
-def test_the_benchmark_reports_each_way_in_each_format(run_script):
-    printed = run_script(
-        "python/benchmarks/whole_models.py", "squeezenet1_1", "--rounds=6", "--no-compile"
-    )
-    assert len(re.findall(r"(NCHW|channels_last) +[\d.]+ +[\d.]+ ", printed)) == 3 * 2
-
-
 def classifier():
     layers = nn.Conv2d(3, 128, 8, stride=8), nn.ReLU(inplace=True), nn.Conv2d(128, 128, 1)
     return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten())
-
-
-def test_the_benchmark_names_the_limit_in_the_rows_that_have_it(run_script, monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "python/benchmarks")
-    arguments = "small:train", "--rounds=6", "--no-compile", "--error-limit=1e-3"
-    with mock.patch("networks.network", return_value=(classifier, 64)):
-        printed = run_script("python/benchmarks/whole_models.py", *arguments)
-    ways = re.findall(r"  (\S.*?) +NCHW", printed)
-    assert ways == ["eager", "accelerate", "accelerate, error_limit=0.001"]
 
 
 def test_the_table_of_errors_has_each_pass_and_fails_on_a_wrong_one(run_script, monkeypatch):
@@ -87,22 +70,3 @@ def test_its_simulation_rounds_as_pytorchs_16_bit_types_do(monkeypatch):
     script, x = importlib.import_module("real_errors"), torch.linspace(-9, 9, 10000)
     for name, kind in (("bf16", torch.bfloat16), ("TF32", torch.float16)):  # of the same fraction
         assert torch.equal(script.rounded(x, script.FRACTION_BITS[name]), x.to(kind).float())
-
-
-def test_the_benchmark_of_sizes_reports_each(run_script, monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "python/benchmarks")
-    with mock.patch("networks.network") as network:
-        network().make = lambda: stage(3, 1)
-        printed = run_script("python/benchmarks/sizes.py")
-    assert len(re.findall(r"(?m)^\dx\d+x\d+( +[\d.]+){3}", printed)) == 8
-
-
-def test_the_benchmark_refuses_to_time_a_wrong_result(run_script):
-    def wrong(model, inference=False):
-        return lambda x: model(x) * 1.001
-
-    with (
-        mock.patch.object(convkit.torch, "accelerate", wrong),
-        pytest.raises(SystemExit, match="differs from eager"),
-    ):
-        run_script("python/benchmarks/whole_models.py", "squeezenet1_1", "--no-compile")

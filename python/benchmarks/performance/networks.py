@@ -1,4 +1,4 @@
-"""The models that whole_models.py and runtimes.py time, with random weights."""
+"""The models that models.py and pytorch.py time, with random weights."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -38,17 +38,26 @@ class UNet(nn.Module):
         return scores
 
 
+def _trial() -> nn.Module:
+    layers = nn.Conv2d(3, 16, 3), nn.BatchNorm2d(16), nn.ReLU(), nn.Conv2d(16, 8, 1)
+    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten())
+
+
 class Network(NamedTuple):
     make: Callable[[], nn.Module]
-    size: int  # of the square input
+    size: int = 224  # of the square input
 
 
-def network(name: str) -> Network:
-    """By name: unet, vgg16-features, or that of any classifier in torchvision."""
-    if name == "unet":
-        return Network(UNet, 256)
-    if name == "vgg16-features":
-        return Network(lambda: torchvision.models.vgg16().features, 224)
-    if name not in torchvision.models.list_models(torchvision.models):
-        raise ValueError(f"{name} is not unet, vgg16-features or a classifier in torchvision")
-    return Network(torchvision.models.get_model_builder(name), 224)
+TRIAL = "A tiny model"  # for --quick
+NETWORKS = {
+    "VGG-16's features": Network(lambda: torchvision.models.vgg16().features),
+    "U-Net": Network(UNet, 256),
+    "DenseNet-121": Network(torchvision.models.densenet121),
+    "ResNet-18": Network(torchvision.models.resnet18),
+    "ResNet-50": Network(torchvision.models.resnet50),
+    "ResNeXt-50": Network(torchvision.models.resnext50_32x4d),
+    "ConvNeXt-T": Network(torchvision.models.convnext_tiny),
+    "EfficientNet-B0": Network(torchvision.models.efficientnet_b0),
+    "MobileNet-V2": Network(torchvision.models.mobilenet_v2),
+    TRIAL: Network(_trial, 16),
+}
