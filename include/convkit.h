@@ -24,8 +24,8 @@
 // as const, such as a plan, but each needs its own outputs and workspace.
 //
 // Errors. CVK_INVALID means a NULL that is not allowed, or a size that is negative, inconsistent or
-// too large. A function that fails leaves its outputs untouched, and stores a message that names
-// the cause for cvk_last_error(). The library never prints and never aborts.
+// too large; a comment names any other status. A function that fails leaves its outputs untouched,
+// and stores the cause for cvk_last_error(). The library never prints and never aborts.
 #ifndef CONVKIT_H
 #define CONVKIT_H
 
@@ -69,7 +69,7 @@ typedef enum cvk_activation {
   CVK_SILU = 1,          // x s(x)
   CVK_GELU = 2,          // x (1 + erf(x / sqrt(2))) / 2
   CVK_GELU_TANH = 3,     // x (1 + tanh(sqrt(2 / pi) (x + 0.044715 x^3))) / 2
-  CVK_HARD_SWISH = 4,    // x times the next
+  CVK_HARD_SWISH = 4,    // x times its hard sigmoid
   CVK_HARD_SIGMOID = 5,  // x / 6 + 1 / 2, clamped to lie from 0 to 1
   CVK_SIGMOID = 6,       // s(x)
   CVK_TANH = 7,
@@ -101,9 +101,9 @@ typedef struct cvk_conv_desc {
   int64_t transposed;
   int64_t output_padding[3];  // transposed only; less than the stride or the dilation [0]
 
-  // The forward pass stores y = clamp(convolution + bias + residual), and NaN stays NaN. ReLU is
-  // clamp_min = 0; ReLU6 adds clamp_max = 6. The backward passes differentiate the convolution
-  // alone and ignore these. [-infinity, +infinity]
+  // The forward pass stores y = activation(clamp(convolution + bias + residual)), and NaN stays
+  // NaN. ReLU is clamp_min = 0; ReLU6 adds clamp_max = 6. The backward passes differentiate the
+  // convolution alone and ignore these. [-infinity, +infinity]
   double clamp_min;
   double clamp_max;
 
@@ -194,9 +194,9 @@ CVK_API const char *cvk_strategy_name(size_t index);
 // The instruction sets that this build can use on this CPU, best first; NULL past the end.
 CVK_API const char *cvk_isa_name(size_t index);
 
-// The threads that a plan gets when its options name none. That is OpenMP's count, but where this
-// is just the number of cores, no more than the whole CPUs of a cgroup's quota, and at least one.
-// $OMP_NUM_THREADS overrules the quota, and so does omp_set_num_threads() with any other number.
+// The threads that a plan gets when its options name none: $OMP_NUM_THREADS, or the number given to
+// omp_set_num_threads() if that is not just the number of cores. Otherwise one for each core, but
+// no more than the whole CPUs of a cgroup's quota, and at least one.
 CVK_API int64_t cvk_default_threads(void);
 
 // ---- Describing a layer ----
@@ -306,8 +306,8 @@ CVK_API cvk_status cvk_tuning_parse(const char *text, const cvk_options *options
 // Makes an empty tuning.
 CVK_API cvk_status cvk_tuning_create(const cvk_options *options, cvk_tuning **tuning);
 
-// Records a plan's choice for its layer, pass, instruction set, threads and `training`, in place of
-// any earlier one. No other thread may be using the tuning. May return CVK_NO_MEMORY.
+// Records a plan's choice for its layer, pass, instruction set, threads, `training` and limit on
+// error, in place of any earlier one. No other thread may be using the tuning. CVK_NO_MEMORY.
 CVK_API cvk_status cvk_tuning_add(cvk_tuning *tuning, const cvk_plan *plan);
 
 // Writes the text of a tuning's file, in the way of cvk_plan_explain.
@@ -359,7 +359,7 @@ CVK_API cvk_status cvk_fold_batch_norm(const cvk_conv_desc *desc, const cvk_froz
 // C = alpha * op(A) * op(B) + beta * C for row-major matrices, as in BLAS: op(A) is m x k, op(B)
 // is k x n, any of the sizes may be 0, and C is not read when beta is 0. CVK_INVALID for a leading
 // dimension that is too short. A large product allocates scratch memory, and so may return
-// CVK_NO_MEMORY. Tiny ones keep to the $CONVKIT_ISA that the first of them found.
+// CVK_NO_MEMORY. Products of up to 72 a side read $CONVKIT_ISA only once in a process.
 CVK_API cvk_status cvk_sgemm(bool trans_a, bool trans_b, int64_t m, int64_t n, int64_t k,
                              float alpha, const void *a, int64_t lda, const void *b, int64_t ldb,
                              float beta, void *c, int64_t ldc);

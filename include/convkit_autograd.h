@@ -269,7 +269,7 @@ CVK_API cvk_status cvk_backward_retain(cvk_tensor *y, const cvk_tensor *dy);
 
 // A leaf's gradient so far, contiguous; zeros if it has none. Changing it in place, to clip it or
 // to set it by hand, changes the leaf's gradient, or gives the leaf one. Reading it gives it none.
-// A later backward call or cvk_zero_grad parts the two, and leaves the returned tensor as it is.
+// After a later backward call or cvk_zero_grad, the returned tensor only holds the old values.
 CVK_API cvk_tensor *cvk_grad(const cvk_tensor *leaf);
 
 // Forgets a leaf's gradient.

@@ -49,7 +49,7 @@ typedef enum cvk_step_kind {
   CVK_STEP_MAX_POOL = 7,
   CVK_STEP_AVERAGE_POOL = 8,  // also counts_padding
 
-  // x; axes. Those stay, with a size of 1.
+  // x; axes. The result keeps those axes, with a size of 1.
   CVK_STEP_MEAN = 9,
   CVK_STEP_SUM = 10,  // added up in double
   CVK_STEP_LARGEST = 11,
@@ -67,11 +67,11 @@ typedef enum cvk_step_kind {
   // vary along one axis.
   CVK_STEP_ACTIVATE = 19,
 
-  // x, [SCALE], [SHIFT]; epsilon.
-  CVK_STEP_BATCH_NORM = 20,  // also MEAN, VARIANCE. All four have a float for each channel
-  CVK_STEP_GROUP_NORM = 21,  // likewise two; groups. An instance norm has one for each channel
-  CVK_STEP_LAYER_NORM = 22,  // axis. It spans the axes from there on, to which both broadcast
-  CVK_STEP_SOFTMAX = 23,     // x; axis
+  // x, [SCALE], [SHIFT]; epsilon. For the first two, each constant has a float for each channel.
+  CVK_STEP_BATCH_NORM = 20,  // two more inputs: MEAN, VARIANCE
+  CVK_STEP_GROUP_NORM = 21,  // also groups: for an instance norm, one for each channel
+  CVK_STEP_LAYER_NORM = 22,  // also axis, the first that it spans; SCALE and SHIFT broadcast
+  CVK_STEP_SOFTMAX = 23,     // x alone; axis
 
   // x; pad_before and pad_after for every axis, mode (a cvk_border), fill.
   CVK_STEP_PAD = 24,

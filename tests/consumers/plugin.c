@@ -1,5 +1,10 @@
 // Enters convkit.c as a contestant, to time it against the command's own build of the library.
-// docs/performance.md has the commands.
+//
+//   ./run dist build/vendor
+//   cc -O2 -fopenmp -fPIC -shared -Iinclude tests/consumers/plugin.c build/vendor/convkit.c -lm
+//   convkit bench resnet18 resnet50 mobilenet_v2 --plugin ./a.out --strategy default,two-files
+//
+// It is credited with the direct method's FLOPs, so the run warns that Winograd passes the roof.
 #include "convkit_plugin.h"
 
 static const char *reason(cvk_status status) { return status == CVK_OK ? NULL : cvk_last_error(); }
