@@ -160,8 +160,8 @@ const command lesson_command = {
         "Runs each lesson's experiment, and prints what it found. With -o it also writes "
         "DIR/index.html, an illustrated course whose every figure comes from this run, and saves "
         "the findings as DIR/NAME.json. Such files may be given in place of names, to write them "
-        "up again. A NAME is gemm, conv, roofline, fusion, winograd, layout, threads, backward, "
-        "autograd, tiling, loading, or all, which takes a few minutes.",
+        "up again. A NAME is gemm, conv, roofline, microkernel, fusion, winograd, precision, "
+        "layout, threads, backward, autograd, tiling, loading, or all, which takes a few minutes.",
     .example = "convkit lesson all -o course",
     .needs_operands = true,
     .options = CPU_OPTIONS | OPTION_OUTPUT | OPTION_QUICK | OPTION_MARKDOWN,

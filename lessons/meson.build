@@ -4,8 +4,10 @@ course = [
   ['gemm'],
   ['conv'],
   ['roofline'],
+  ['microkernel', 'experiments/hot_loop.c', 'experiments/port_model.c'],
   ['fusion', 'experiments/fusion_network.c', 'experiments/residual_block.c'],
   ['winograd'],
+  ['precision', 'experiments/precision_methods.c', 'experiments/precision_scene.c'],
   ['layout', 'experiments/layout_twins.c'],
   ['threads'],
   ['backward'],
@@ -70,12 +72,21 @@ gemm_steps = static_library(
   override_options: get_option('optimization') == '3' ? ['optimization=2'] : [],
 )
 
+# These race against the library's own code, so they are compiled as that is.
+like_the_library = static_library(
+  'like_the_library',
+  ['experiments/altered_guard.c', 'experiments/altered_paired.c', 'experiments/microkernel_loops.c'],
+  dependencies: bench_dep,
+  override_options: library_options,
+  pic: true,
+)
+
 lessons_dep = declare_dependency(
   link_with: static_library(
     'lessons',
     ['lesson.c', 'planned_layer.c', 'entry.c', 'trial.c', experiments, lesson_list, quotes],
     c_args: '-ffp-contract=fast',
-    link_with: gemm_steps,
+    link_with: [gemm_steps, like_the_library],
     dependencies: lesson_needs,
   ),
   dependencies: lesson_needs,

@@ -24,6 +24,7 @@ PALETTE = (
     style.Look("#882255", "p"),
     style.Look("#777777", "h"),
 )
+_Y_LABELS = 0.62  # inches, left of a plot
 _OUTLINE = [withStroke(linewidth=2, foreground="white")]  # so that a line shows on a dark bar
 _MARK: dict[str, Any] = {"color": style.INK, "linewidth": 0.9, "linestyle": (0, (4, 2))}
 _HATCH: dict[str, Any] = {"fill": False, "hatch": "////", "edgecolor": "white", "linewidth": 0}
@@ -59,6 +60,7 @@ class Scale:
     label: str  # with the unit
     log: bool = False
     ticks: Sequence[float] = ()  # chosen for you if there are none
+    shown: Callable[[float], str] = scales.plain
 
 
 def swatch(label: str, colour: str) -> Key:
@@ -120,11 +122,15 @@ def bars(
     return draw
 
 
+def plot_size(canvas: Canvas) -> tuple[float, float]:
+    """Of the axes of plot_area(), in inches."""
+    return canvas.inner - _Y_LABELS - 0.1, 2.7 if canvas.is_narrow else 3.4
+
+
 def plot_area(canvas: Canvas, x: Scale, y: Scale, xs: Sequence[float], ys: Sequence[float]) -> Axes:
     """Axes that hold these values, for a chart of your own. A linear y starts at zero."""
-    left, height = 0.62, 2.7 if canvas.is_narrow else 3.4
-    width = canvas.inner - left - 0.1
-    axes = canvas.axes(MARGIN + left, canvas.bottom + 0.05, width, height)
+    width, height = plot_size(canvas)
+    axes = canvas.axes(MARGIN + _Y_LABELS, canvas.bottom + 0.05, width, height)
     canvas.bottom += height + 0.5
     axes.set(xscale="log" if x.log else "linear", yscale="log" if y.log else "linear")
     room = 0.04 * (max(xs) - min(xs)) or 1
@@ -139,7 +145,7 @@ def plot_area(canvas: Canvas, x: Scale, y: Scale, xs: Sequence[float], ys: Seque
         if not ticks:
             round_values = MaxNLocator(int(most), steps=[1, 2, 5, 10]).tick_values(low, high)
             ticks = [float(tick) for tick in round_values if low <= tick <= high]
-        scales.set_ticks(axis, ticks)
+        scales.set_ticks(axis, ticks, scale.shown)
     axes.grid()
     return axes
 

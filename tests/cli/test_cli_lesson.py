@@ -3,6 +3,7 @@
 import os
 import random
 import re
+import shutil
 import struct
 import sys
 from pathlib import Path
@@ -158,6 +159,45 @@ def test_the_tape_is_traced_and_holds_an_activation_for_each_layer(course):
     activation = 16 * 16 * 32 * 4
     bare, taped = (row["forward_bytes"] for row in tables["memory"])
     assert bare == [activation] * 8 and taped == [activation * i for i in range(1, 9)]
+
+
+def test_a_bright_pixel_spoils_its_tile_unless_that_is_guarded(course):
+    tables = course[0].load("out/precision.json")["tables"]
+    ordinary, bright, *others = tables["scenes"]
+    # It lies within one tile of 6×6, and 3×3 of those outputs read it.
+    assert bright["winograd-f6:unguarded"]["spoilt"] == 6 * 6 - 3 * 3 and bright["redone"] == 6 * 6
+    assert ordinary["winograd-f6:unguarded"]["spoilt"] == 0
+    for scene in (bright, *others):
+        assert scene["winograd-f6:unguarded"]["spoilt"] > 0
+        assert scene["winograd-f6"]["spoilt"] == scene["blocked"]["spoilt"] == 0
+    assert len({row["blocked"] for row in tables["units"]}) == 1  # powers of two change no bit
+
+
+def test_without_a_disassembler_the_lesson_says_so(course):
+    assert "The assembly is left out: it needs objdump" in one_line(course[1].stdout)
+
+
+def test_each_tiles_assembly_is_that_of_its_own_loop(convkit, tmp_path):
+    tools = {name: shutil.which(name) for name in ("objdump", "llvm-mca-14")}
+    if not tools["objdump"]:
+        pytest.skip("objdump is not installed")
+    for name in filter(tools.get, tools):
+        (tmp_path / name).symlink_to(tools[name])
+    convkit("lesson", "microkernel", "--quick", "-o", "out", env=PYTHON | {"PATH": tmp_path})
+    tiles = [x for x in convkit.load("out/microkernel.json")["tables"]["loops"] if "assembly" in x]
+    assert tiles[0]["name"] == "library" and len(tiles) > 5
+    for tile in tiles:
+        products = sum(bool(re.match("vfmadd|mulps|fmla|fmul", x)) for x in tile["assembly"])
+        assert products > 0 and products % (tile["rows"] * tile["vectors"]) == 0
+        if tools["llvm-mca-14"]:  # no model starts more than four in a cycle
+            assert tile["predicted_cycles"] >= products / 4
+
+
+def test_precision_goes_on_with_fp32_alone(convkit):
+    done = convkit("lesson", "precision", "--quick", "--isa", "portable", env=PYTHON)
+    said = one_line(done.stdout)
+    assert all(f"{part} is left out: it" in said for part in ("Pairing", "int16", "bf16"))
+    assert "one bright pixel spoils 27 outputs" in said
 
 
 def run_loading(convkit, folder):
