@@ -1,64 +1,17 @@
-"""./run puzzle, as a learner meets it, in a copy of the checkout that has little else."""
+"""./run puzzle, as a learner meets it."""
 
 import re
 import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
+from learner import PUZZLES, Learner, copy_of_checkout, solution
 
-ROOT = Path(__file__).resolve().parents[2]
-PUZZLES = ROOT / "lessons/puzzles"
 STEMS = sorted(path.stem for path in (PUZZLES / "blanks").glob("*.c"))
-
-
-class Learner:
-    def __init__(self, checkout):
-        self.checkout = checkout
-        self.answers = checkout / "puzzles"
-
-    def run(self, *words):
-        return subprocess.run(
-            [self.checkout / "run", "puzzle", *words],
-            cwd=self.checkout,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            timeout=600,
-        )
-
-    def write(self, stem, text):
-        self.answers.mkdir(exist_ok=True)
-        (self.answers / f"{stem}.c").write_text(text)
-
-    def fails_with(self, stem, right, wrong):
-        """The output for our solution with one mistake put in."""
-        text = solution(stem)
-        assert text.count(right) == 1
-        self.write(stem, text.replace(right, wrong))
-        result = self.run(stem)
-        assert result.returncode == 1, result.stdout
-        assert "Timed" not in result.stdout
-        assert not (self.answers / ".solved").exists()
-        return result.stdout
-
-    def state(self, name):
-        return re.search(rf"^\d+ +{name} +(\S+)", self.run().stdout, re.MULTILINE)[1]
-
-
-def solution(stem):
-    return (PUZZLES / f"solutions/{stem}.c").read_text()
 
 
 @pytest.fixture(scope="module")
 def checkout(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("my checkout")
-    shutil.copytree(PUZZLES, folder / "lessons/puzzles")
-    shutil.copytree(ROOT / "bench/analysis", folder / "bench/analysis")
-    shutil.copytree(ROOT / "scripts", folder / "scripts")
-    shutil.copy(ROOT / "run", folder)
-    return folder
+    return copy_of_checkout(tmp_path_factory.mktemp("my checkout"))
 
 
 @pytest.fixture

@@ -77,10 +77,13 @@ judge_shape judge_image_shape(const char *name, const layer *s);
 judge_shape judge_unrolled_shape(const char *name, const layer *s);
 int64_t *judge_sources(const layer *s);  // of each element of U, or -1; for the caller to free
 
-// faults.c, compare.c and race.c. The first two print what is wrong, if anything.
+// faults.c and compare.c. They print what is wrong, if anything.
 judge_verdict judge_try(const judge_case *c);
 judge_verdict judge_compare(const judge_case *c);
-void judge_race(const judge_case *c);
+
+// race.c and clock.c. If ours is faster, and there is a path, both times are written there.
+void judge_race(const judge_case *c, const char *loss_path);
+double judge_seconds_per_call(const judge_case *c, bool ours, int calls);
 
 // The cases that the puzzles on unrolling share, easiest first.
 // clang-format off

@@ -14,7 +14,7 @@ static judge_verdict judge(judge_sizes sizes) {
   return verdict;
 }
 
-int main(void) {
+int main(int argc, char **argv) {
   setvbuf(stdout, NULL, _IOLBF, 0);  // so that the learner's printf is seen before a crash
   for (size_t i = 0; i < judge_case_count; i++) {
     const judge_verdict verdict = judge(judge_cases[i]);
@@ -25,7 +25,7 @@ int main(void) {
   }
   printf("Right on all %zu cases.\n", judge_case_count);
   judge_case largest = judge_open_case(judge_cases[judge_case_count - 1], false);
-  judge_race(&largest);
+  judge_race(&largest, argc > 1 ? argv[1] : NULL);
   judge_close_case(&largest);
   return JUDGE_RIGHT;
 }

@@ -1,29 +1,14 @@
 // Times the learner's function against ours, on the same arrays. They take turns in short rounds,
 // so that a change in the machine's speed meets both, and are compared round by round.
-#define _DEFAULT_SOURCE
-#include <time.h>
-
 #include "bench/analysis/intervals.h"
 #include "lessons/puzzles/judge/judge.h"
 
 enum { ROUNDS = 21 };
 static const double turn_seconds = 0.002;
 
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
-static double seconds_per_call(const judge_case *c, bool ours, int calls) {
-  const double start = now();
-  for (int i = 0; i < calls; i++) judge_call(c, ours);
-  return (now() - start) / calls;
-}
-
 static int calls_per_turn(const judge_case *c, bool ours) {
   int calls = 1;
-  while (seconds_per_call(c, ours, calls) * calls < turn_seconds) calls *= 2;
+  while (judge_seconds_per_call(c, ours, calls) * calls < turn_seconds) calls *= 2;
   return calls;
 }
 
@@ -33,13 +18,13 @@ static void print_time(const judge_case *c, const char *whose, double seconds) {
   printf("\n");
 }
 
-void judge_race(const judge_case *c) {
+void judge_race(const judge_case *c, const char *loss_path) {
   const int calls[2] = {calls_per_turn(c, false), calls_per_turn(c, true)};
   double seconds[2][ROUNDS], ratios[ROUNDS];
   for (int round = 0; round < ROUNDS; round++) {
     for (int turn = 0; turn < 2; turn++) {
       const bool ours = (round + turn) % 2;
-      seconds[ours][round] = seconds_per_call(c, ours, calls[ours]);
+      seconds[ours][round] = judge_seconds_per_call(c, ours, calls[ours]);
     }
     ratios[round] = seconds[false][round] / seconds[true][round];
   }
@@ -56,4 +41,8 @@ void judge_race(const judge_case *c) {
          found == IS_FASTER   ? "ours is faster"
          : found == IS_SLOWER ? "yours is faster"
                               : "too close to call");
+  FILE *loss = found == IS_FASTER && loss_path ? fopen(loss_path, "w") : NULL;
+  if (!loss) return;
+  fprintf(loss, "%g %g\n", yours, ours);
+  fclose(loss);
 }
