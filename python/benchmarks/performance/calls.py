@@ -29,9 +29,7 @@ def calls_on(channels: int, size: int) -> Calls:
     return {
         "`torch.nn.functional.conv2d`": lambda: nn.functional.conv2d(x, w, bias),
         "`convkit.torch.conv2d`": lambda: convkit.torch.conv2d(x, w, bias),
-        "`convkit.conv`, on NumPy": lambda: convkit.conv(
-            x_array, w_array, bias_array, threads=THREADS
-        ),
+        "`convkit.conv`, on NumPy": lambda: convkit.conv(*arrays, threads=THREADS),
         "`Plan.forward`, on NumPy": lambda: plan.forward(x_array),
         "`torch.nn.Conv2d`": lambda: theirs(x),
         "`convkit.torch.Conv2d`": lambda: ours(x),

@@ -1,5 +1,6 @@
 """Times filters on one channel through NumPy, against SciPy's. All run on one thread."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ def compare(size: tuple[int, int], taps: tuple[int, int], rounds: int) -> dict[s
     random = np.random.default_rng(0)
     image, kernel = random.random(size, np.float32), random.random(taps, np.float32)
     x, w = image[None, :, :, None], kernel[None, :, :, None]
-    calls = {
+    calls: dict[str, Callable[[], Any]] = {
         "convkit": lambda: convkit.conv(x, w, padding="same", threads=1)[0, :, :, 0],
         "ndimage": lambda: scipy.ndimage.correlate(image, kernel, mode="constant"),
         "signal": lambda: scipy.signal.convolve2d(image, kernel[::-1, ::-1], mode="same"),
