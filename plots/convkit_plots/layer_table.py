@@ -84,7 +84,7 @@ class Table:
             "“Against” is that contestant's speed over a peer's: above 1, it is the faster. A lead "
             "that is too small to be sure of is a tie." * bool(self.peers),
             f"The small figures are {cautions.interval_name(study)}s.",
-            "The bar is the time of convkit's fastest contestant: its roof in grey, and then its "
+            "The bar is the time of convkit's fastest contestant: its roof in pale grey, and then its "
             "losses, of which the largest is named." * ("roof and losses" in self.names),
             "“Cause” is a keyword for the last sentence, which opens to show every contestant.",
             precision.summary(study),

@@ -1,7 +1,7 @@
 """The parts into which experiments divide a call's time: its roof, and all that lies beyond it.
 
-The colours are Paul Tol's muted scheme, which colour-blind readers can tell apart. They are not
-those of the strategies. The parts always come in one order, and the largest is named in words.
+The colours are Paul Tol's muted scheme, which colour-blind readers can tell apart. Greys are for
+what says nothing of the code. The parts always come in one order, and the largest is named in words.
 """
 
 from collections import Counter
@@ -72,13 +72,13 @@ PARTS = {
     ),
     "threads": Part(
         "sharing among threads",
-        "#AA4499",
+        "#882255",
         "The threads must start, wait for each other, and share the caches.",
         "Measured against the same call on one thread, scaled as a loop of FMAs scales.",
     ),
     "drift": Part(
         "a slowed machine",
-        "#882255",
+        "#A6A6A6",
         "A lower clock, or other work, kept the machine below its best. The code is not to blame.",
         "Measured by a loop of FMAs between the experiments.",
     ),

@@ -123,6 +123,15 @@ def test_gemm_tells_the_arithmetic_that_each_product_took(convkit):
 
 
 @needs_bf16
+def test_onednn_declines_in_bf16_the_wide_depthwise_kernels_that_can_hang_it(convkit, need):
+    need("onednn")
+    for taps in (14, 15):
+        layer = f"in=16,out=16,groups=16,length=200,kernel={taps}"
+        said = one_line(convkit("check", layer, *LIMIT, "--strategy", "onednn").stdout)
+        assert bool(re.search("onednn:bf16 +ok", said)) == (taps == 14)
+
+
+@needs_bf16
 @pytest.mark.parametrize(
     "words", [["bench", SMALL], ["bench", SMALL, "--pass", "train"], ["gemm", "24x40x56:tn"]]
 )

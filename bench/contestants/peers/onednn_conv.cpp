@@ -36,6 +36,7 @@ constexpr auto f32 = data_type::f32, bf16 = data_type::bf16;
 // Both factors and the result are rounded to 8 bits, each by up to 1 in 256. An output of one
 // element may suffer all three, and be held against half its typical size.
 constexpr double BF16_BOUND = 3e-2;
+constexpr int BF16_WIDEST_DEPTHWISE = 14;  // see may_hang_in_bf16()
 
 struct Step {
   dnnl::primitive primitive;
@@ -356,10 +357,22 @@ bool prepare(const void * /*context*/, const problem *p, configuration *config, 
   return prepare_in(f32, p, config, state);
 }
 
+// oneDNN 3.13 loops for ever while it generates the code for some of these. Which ones depends on
+// how it shares the channels among threads, and its other layouts would not show it at its best.
+bool may_hang_in_bf16(const problem *p) {
+  if (p->pass == PASS_GEMM) return false;
+  const cvk_conv_desc &conv = p->conv;
+  const int64_t last = conv.rank - 1;
+  return conv.groups > 1 && conv.groups == conv.in_channels && conv.groups == conv.out_channels &&
+         conv.kernel[last] > BF16_WIDEST_DEPTHWISE && conv.stride[last] == 1;
+}
+
 bool prepare_bf16(const void * /*context*/, const problem *p, configuration *config, void **state) {
   constexpr unsigned needed = dnnl_cpu_isa_avx512_core_bf16;  // later sets have its bits too
   if ((dnnl_get_effective_cpu_isa() & needed) != needed)
     return FAIL("oneDNN is held to kernels without bf16; unset ONEDNN_MAX_CPU_ISA");
+  if (may_hang_in_bf16(p))
+    return FAIL("oneDNN can hang on a depthwise kernel over %d taps wide", BF16_WIDEST_DEPTHWISE);
   if (!prepare_in(bf16, p, config, state)) return false;
   config->error_bound = BF16_BOUND;
   config->cost.tensor_bytes /= 2;

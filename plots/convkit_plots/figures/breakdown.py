@@ -43,7 +43,7 @@ def draw(study: Study, width: float) -> Sheet | None:
     )
     _draw_rows(sheet, rows, has_sum)
     return sheet.close(
-        "Grey is the roof: the least time that the method's multiplies and bytes need.",
+        "Pale grey is the roof: the least time that the method's multiplies and bytes need.",
         "All to the right of it is lost. The largest loss is named, a slowed machine aside.",
         "A layer's time is that of all its uses." * study.is_network,
         "Peers cannot be seen into, and have no bar." * any(r.is_peer for r in study.results),

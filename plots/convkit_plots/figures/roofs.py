@@ -101,16 +101,17 @@ def plot(sheet: Sheet, room: Box, dots: list[Dot], column: float) -> None:
     )
     peaks, levels = _peaks(machine, dots), _levels(machine, dots)
     corners = [peak / _bandwidth(level) for peak in peaks.values() for level in levels]
-    low, high = scales.padded([*(d.x for d in dots), *corners], 1.25)
+    across = [*(d.x for d in dots), *corners]
+    low, high = min(across) / 1.3, max(across) * 1.3
     heights = [*peaks.values(), *(y for d in dots for y in (d.y, d.roof))]
-    x_limits, y_limits = (low / 1.6, high), scales.padded(heights, 1.1, least_span=1.8)
+    x_limits, y_limits = (low, high), scales.padded(heights, 1.1, least_span=1.8)
 
     axes = sheet.axes(*box)
     axes.set(yscale="log", xlim=x_limits, ylim=y_limits)
     # Between the last corner and the next dot, there is nothing but the flat roof.
     corner = max(corners, default=high)
     beyond = min((d.x for d in dots if d.x > corner), default=corner)
-    scales.set_broken_log(axes, (corner * 1.25, beyond / 1.25), most=box.width / 0.33)
+    scales.set_broken_log(axes, (corner * 1.15, beyond / 1.3), most=box.width / 0.33)
     scales.set_ticks(axes.yaxis, scales.log_ticks(*y_limits, most=box.height / 0.2))
     axes.set_xlabel("intensity (FLOP/byte, log scale)", labelpad=1, color=style.MUTED)
     axes.set_ylabel("GFLOP/s (log scale)", labelpad=1, color=style.MUTED)
@@ -120,7 +121,7 @@ def plot(sheet: Sheet, room: Box, dots: list[Dot], column: float) -> None:
     _draw_dots(sheet, axes, dots)
 
     names = [
-        Name(high, peak, findings.peak_name(name), f"{units.digits(peak)} GFLOP/s")
+        Name(high, peak, findings.peak_name(name), f"{units.digits(peak)} GFLOP/s", bold=name in binding)
         for name, peak in peaks.items()
     ]
     for d in dots:
@@ -182,7 +183,8 @@ def _name_levels(
 def _draw_dots(sheet: Sheet, axes: Axes, dots: list[Dot]) -> None:
     for d in dots:
         colour = style.look(d.result.strategy).colour
-        line: dict[str, Any] = {"color": colour, "linewidth": 1.4 if d.is_chief else 0.6}
+        line: dict[str, Any] = {"color": colour, "linewidth": 1.6 if d.is_chief else 0.6}
+        line["zorder"] = 3 if d.is_chief else 2
         axes.plot([d.x, d.x], [d.y, d.roof], marker="_", markevery=[1], markersize=5, **line)
         if d.result.is_above_roof:
             axes.plot(d.x, d.y, clip_on=False, zorder=5, **FAULT)
