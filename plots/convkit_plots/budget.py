@@ -1,7 +1,7 @@
 """Keeps the page small enough to mail and to open on a phone, however many layers there are.
 
-Figures get up to half of it, and the tables what is left. What does not fit is left out from the
-least important end, and the page says so in its place.
+Figures and tables each get half of the room, and whatever the other does not need. What does not
+fit is left out from the least important end, and the page says so in its place.
 """
 
 from itertools import chain, zip_longest
@@ -11,12 +11,24 @@ from convkit_plots.markup import Markup
 from convkit_plots.results import Study
 
 PAGE_BYTES = 2_900_000
-FIGURE_BYTES = PAGE_BYTES // 2
+
+Rows = dict[str, dict[int, Markup]]  # of each study's table, by their place
 
 
-def fitting_figures(sizes: list[dict[str, int]]) -> set[str]:
-    """Given the bytes of each study's figures, it takes each study's first, then its second..."""
-    room, fitting = FIGURE_BYTES, set()
+def share_out(
+    taken: int, studies: dict[str, Study], sizes: list[dict[str, int]]
+) -> tuple[Rows, set[str]]:
+    """The rows and figures that fit, given the bytes of all else and of each study's figures."""
+    room = PAGE_BYTES - taken
+    for_figures = min(room // 2, sum(size for own in sizes for size in own.values()))
+    rows = fitting_rows(studies, room - for_figures)
+    room -= sum(len(row.encode()) for own in rows.values() for row in own.values())
+    return rows, fitting_figures(sizes, room)
+
+
+def fitting_figures(sizes: list[dict[str, int]], room: int) -> set[str]:
+    """Takes each study's first, then each one's second, and so on."""
+    fitting = set()
     turns = zip_longest(*(own.items() for own in sizes))
     for name, size in filter(None, chain.from_iterable(turns)):
         if size <= room:
@@ -25,10 +37,9 @@ def fitting_figures(sizes: list[dict[str, int]]) -> set[str]:
     return fitting
 
 
-def fitting_rows(studies: dict[str, Study], room: int) -> dict[str, dict[int, Markup]]:
-    """Each study's rows, by their place. Every layer gets a brief row before any gets a full one.
-    Layers with a fault come first, with full rows, and then those with the most of their study's
-    time."""
+def fitting_rows(studies: dict[str, Study], room: int) -> Rows:
+    """Every layer gets a brief row before any gets a full one. Layers with a fault come first, with
+    full rows, and then those with the most of their study's time."""
     tables = {name: layer_table.Table(name, study) for name, study in studies.items()}
     ranked = []
     for name, study in studies.items():
@@ -37,7 +48,7 @@ def fitting_rows(studies: dict[str, Study], room: int) -> dict[str, dict[int, Ma
             ranked.append((layer.has_fault, totals.weight(layer) / whole, name, place))
     ranked.sort(key=lambda item: item[:2], reverse=True)
 
-    rows: dict[str, dict[int, Markup]] = {name: {} for name in studies}
+    rows: Rows = {name: {} for name in studies}
     for in_full in (False, True):
         for has_fault, _, name, place in ranked:
             row = tables[name].row(place, in_full or has_fault)

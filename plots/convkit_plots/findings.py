@@ -20,7 +20,7 @@ def subject(study: Study) -> str:
 
 
 def noun(study: Study) -> str:
-    return "product" if study.is_gemm else "layer"
+    return "case" if study.run.sweep else "product" if study.is_gemm else "layer"
 
 
 def some_layers(count: int, among: int, noun: str = "layer") -> str:
@@ -29,8 +29,8 @@ def some_layers(count: int, among: int, noun: str = "layer") -> str:
     return f"{count:,} of {units.counted(among, noun)}"
 
 
-def the_heaviest(count: int, among: int, study: Study) -> str:
-    return f"the {count} of {among:,} {noun(study)}s that take longest"
+def the_heaviest(count: int, among: int, noun: str) -> str:
+    return f"the {count} of {among:,} {noun}s that take longest"
 
 
 def default_name(run: Run) -> str:
@@ -214,7 +214,7 @@ def roofs_of_winners(study: Study) -> str:
     """Which roofs bind, and how far off the winners are."""
     winners = [x.fastest for x in study.layers if x.fastest and x.fastest.has_roof]
     if not winners:
-        return "The winners' roofs are unknown"
+        return "The roofs of the fastest contestants are unknown"
     fractions = sorted(winner.roof_fraction for winner in winners)
     span = " to ".join(dict.fromkeys(map(units.share, (fractions[0], fractions[-1]))))
     if fractions[-1] > 1:
@@ -230,7 +230,7 @@ def roofs_of_winners(study: Study) -> str:
         return f"The roof is {first}, and {short_name(winners[0])} reaches {span} of it"
     layers = some_layers(count, len(study.layers), noun(study)) + _which(study)
     clauses = [f"The roof is {first} on {layers}", *(f"{name} on {n:,}" for name, n in others)]
-    return f"{units.listed(clauses, most=9)}; the winners reach {span} of it"
+    return f"{units.listed(clauses, most=9)}; the fastest contestants reach {span} of it"
 
 
 def pace(result: Result) -> str:

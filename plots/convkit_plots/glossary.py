@@ -46,6 +46,7 @@ CHOICES = {
     totals.LIMITED_DEFAULT: "The same, when --error-limit allows it a faster arithmetic.",
     totals.BEST: "Whichever of its strategies was fastest in this run. Picking them afterwards "
     "flatters it a little.",
+    totals.LIMITED_BEST: "The same, in any arithmetic that the limit allows.",
 }
 
 

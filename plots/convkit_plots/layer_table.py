@@ -76,8 +76,6 @@ class Table:
     def _guide(self) -> str:
         study, run = self.study, self.study.run
         whose = f"{findings.default_name(run)}, or of the fastest where that was not timed"
-        if study.is_gemm and not any(layer.default for layer in study.layers):
-            whose = "the fastest contestant"
         sentences = [
             f"“Time” is that of one call of {whose}.",
             "“Share” counts all uses of the layer." * bool(self.whole),
@@ -86,7 +84,8 @@ class Table:
             f"The small figures are {cautions.interval_name(study)}s.",
             "The bar is the time of convkit's fastest contestant: its roof in pale grey, and then its "
             "losses, of which the largest is named." * ("roof and losses" in self.names),
-            "“Cause” is a keyword for the last sentence, which opens to show every contestant.",
+            "A row's last sentence compares the contestants, and opens to show them all.",
+            "“Cause” is its keyword." * ("cause" in self.names),
             precision.summary(study),
         ]
         return " ".join(filter(None, sentences))

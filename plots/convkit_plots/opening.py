@@ -126,6 +126,8 @@ def worth_attention(section: str, study: Study) -> Markup:
 
 def _why(layer: Layer, with_comparison: bool) -> Markup:
     sentences = [layer.explanation * with_comparison, layer.diagnosis]
+    if layer.count > 1 and any(sentences):  # the sentence above is of all uses
+        sentences = [f"In each use, {sentence}" for sentence in sentences if sentence]
     examined = layer.examined
     return tag(
         "div",

@@ -38,13 +38,11 @@ def render(
     drawn: dict[str, list[Picture]],
     marks: list[Markup],
 ) -> str:
-    figures = {p.name: _figure(p) for pictures in drawn.values() for p in pictures}
-    sizes = [{p.name: len(figures[p.name].encode()) for p in own} for own in drawn.values()]
-    fitting = budget.fitting_figures(sizes)
-    for picture in (p for own in drawn.values() for p in own if p.name not in fitting):
-        figures[picture.name] = _absent_figure(picture)
+    pictures = [picture for own in drawn.values() for picture in own]
+    figures = {picture.name: _absent_figure(picture) for picture in pictures}
+    embedded = {picture.name: _figure(picture) for picture in pictures}
 
-    def with_rows(rows: dict[str, dict[int, Markup]]) -> str:
+    def with_rows(rows: budget.Rows) -> str:
         explained: set[Markup] = set()
         sections = [
             _section(name, study, drawn.get(name), figures, rows.get(name, {}), explained)
@@ -52,7 +50,10 @@ def render(
         ]
         return _document(runs, studies, sections, marks)
 
-    return with_rows(budget.fitting_rows(studies, budget.PAGE_BYTES - len(with_rows({}).encode())))
+    sizes = [{p.name: len(embedded[p.name].encode()) for p in own} for own in drawn.values()]
+    rows, fitting = budget.share_out(len(with_rows({}).encode()), studies, sizes)
+    figures |= {name: embedded[name] for name in fitting}
+    return with_rows(rows)
 
 
 def _document(

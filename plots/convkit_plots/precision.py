@@ -18,7 +18,7 @@ def of(run: Run, results: Iterable[Result]) -> str:
 
 def across(study: Study) -> str:
     """To follow a claim that ranks all contestants together."""
-    return ", counting all precisions" if len({r.arithmetic for r in study.results}) > 1 else ""
+    return " (all precisions compete)" if len({r.arithmetic for r in study.results}) > 1 else ""
 
 
 def summary(study: Study) -> str:

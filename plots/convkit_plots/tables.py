@@ -136,7 +136,10 @@ def machine_facts(run: Run) -> dict[str, str]:
     for level in machine.levels:
         bandwidth = units.giga(level.bytes_per_second)
         facts[level.name] = f"{bandwidth} GB/s, {units.size(level.capacity_bytes)}"
-    facts["Roofs"] = f"measured by {cautions.ceilings_source(run)}, {machine.ceilings_date}"
+    facts["Roofs"] = (
+        f"measured by {cautions.ceilings_source(run)}, {machine.ceilings_date}. The rates and "
+        "sizes above are for all threads together"
+    )
     facts["System"] = f"{machine.os}, {machine.compiler}"
     facts["convkit"] = run.version
     for peer in run.peers:

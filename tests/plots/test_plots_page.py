@@ -60,16 +60,15 @@ def test_a_figure_that_does_not_fit_is_named_and_still_counts_as_the_pages_own(t
     drawing = Drawing("Its point", b" " * 200_000, b"", [])
     pictures = [Picture(f"net-{i}", "Heading", drawing, drawing) for i in range(9)]
     text = page_of(study_of(tmp_path, network()), pictures)
-    assert len(text.encode()) < budget.PAGE_BYTES
+    assert 0.8 * budget.PAGE_BYTES < len(text.encode()) < budget.PAGE_BYTES
     assert page.figure_names(text) == [picture.name for picture in pictures]
     assert text.count("<img") + text.count("only in its folder") == 9
     assert "<code>net-8.svg</code>" in text
 
 
 def test_every_study_gets_its_first_figure_before_any_gets_its_second():
-    third = budget.FIGURE_BYTES // 3
-    sizes = [{"a1": third, "a2": third, "a3": third}, {"b1": third, "b2": third}]
-    assert budget.fitting_figures(sizes) == {"a1", "b1", "a2"}
+    sizes = [{"a1": 10, "a2": 10, "a3": 10}, {"b1": 10, "b2": 10}]
+    assert budget.fitting_figures(sizes, room=39) == {"a1", "b1", "a2"}
 
 
 def test_every_contestant_with_a_colour_has_a_line_of_explanation():

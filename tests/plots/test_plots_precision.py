@@ -40,7 +40,7 @@ def test_the_verdict_gives_each_total_its_precision_and_worst_error(tmp_path):
     first, second = limited.split(" and ")
     assert "1.50×" in first and first.endswith("onednn [fp32, error 2e-7]")
     assert "0.50×" in second and second.endswith("onednn:bf16 [bf16, error 3e-3]")
-    assert findings.wins(study).endswith("counting all precisions")
+    assert findings.wins(study).endswith("(all precisions compete)")
     loss = "loses here, and onednn:bf16 [bf16, error 3e-3] would save"
     assert loss in attention.picks(study)[0].reason
     assert "converting them is not timed" in opening.verdicts({"net": study})

@@ -37,7 +37,9 @@ class Kind:
         count, most = len(study.layers), self.most_layers
         if most and count > most:
             kept = sorted(findings.heaviest(study.layers)[:most], key=lambda layer: layer.index)
-            study = replace(study, layers=kept, part=findings.the_heaviest(most, count, study))
+            study = replace(
+                study, layers=kept, part=findings.the_heaviest(most, count, findings.noun(study))
+            )
         return self.draw(study, width)
 
 

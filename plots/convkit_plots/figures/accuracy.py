@@ -57,9 +57,9 @@ def _point(records: list[Record]) -> str:
 def _bound_name(study: Study, bound: float) -> str:
     held = [result for result in study.results if result.error_bound == bound]
     if others := sorted({result.arithmetic for result in held} - {FP32}):
-        return f"{units.error(bound)} ({', '.join(others)})"
+        return f"{units.error(bound)} in {units.listed(others)}"
     for_default = all(result.is_default for result in held)
-    return units.error(bound) + " (the default choice)" * for_default
+    return units.error(bound) + (" for the default choice" if for_default else " in fp32")
 
 
 def draw(study: Study, width: float) -> Sheet | None:
@@ -71,7 +71,7 @@ def draw(study: Study, width: float) -> Sheet | None:
     records = _records(layers, direct if has_direct else [x.ranking[0] for x in layers])
     bounds = sorted({result.error_bound for result in study.results})
     bound_line = Key(
-        "error allowed: " + ", ".join(_bound_name(study, bound) for bound in bounds),
+        "the errors that are allowed",
         {"color": style.ALARM, "linewidth": 0.9, "linestyle": (0, (4, 2))},
     )
     sheet = Sheet(study, width)
@@ -111,4 +111,5 @@ def draw(study: Study, width: float) -> Sheet | None:
         + (", as a geometric mean over the layers that a contestant runs." if layers[1:] else "."),
         "Error is the distance from the result in double precision, over that result's size, in",
         "L2 norm and on random data: 1e-6 leaves about six correct digits.",
+        f"The check allows {units.listed([_bound_name(study, bound) for bound in bounds], 9)}.",
     )

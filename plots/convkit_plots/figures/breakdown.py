@@ -28,6 +28,11 @@ def draw(study: Study, width: float) -> Sheet | None:
     rows = [_row(study, layer, result) for layer, result in shown]
     if not rows:
         return None
+    if len(study.layers) == 1:  # there is room for its rivals
+        examined = [r for r in study.layers[0].ranking if any(r.breakdown.values())]
+        rows = [
+            Row(r.strategy, units.duration(r.seconds, r.estimated), r.breakdown) for r in examined
+        ]
     everything = _examined(study.all_layers)
     has_sum = study.is_network and len(everything) > 1
     if has_sum:
@@ -38,7 +43,8 @@ def draw(study: Study, width: float) -> Sheet | None:
     sheet = Sheet(study, width)
     sheet.open(
         _point(study, everything),
-        "the time of convkit's fastest contestant, divided by experiments",
+        f"the time of convkit's fastest contestant{'s' * (len(rows) > len(study.layers) == 1)}, "
+        "divided into parts by experiments",
         [Key(part.name, {"color": part.colour, "linewidth": 7}) for part in occurring],
     )
     _draw_rows(sheet, rows, has_sum)
@@ -71,7 +77,8 @@ def _point(study: Study, examined: list[tuple[Layer, Result]]) -> str:
         return f"On {layers}, the largest loss is {part.name}"
     seconds = parts.summed(examined)
     shares, largest = parts.shares(seconds), parts.largest_loss(seconds)
-    whose = findings.short_name(examined[0][1]) if len(examined) == 1 else totals.BEST
+    best = totals.LIMITED_BEST if study.run.error_limit else totals.BEST
+    whose = findings.short_name(examined[0][1]) if len(examined) == 1 else best
     pace = f"{whose} runs at {units.share(shares.get(parts.ROOF, 0))} of its roof"
     if not largest:
         return pace

@@ -1,5 +1,7 @@
 """One roofline for the winners of several layers."""
 
+from dataclasses import replace
+
 from convkit_plots import cautions, findings, units
 from convkit_plots.figures import roofs
 from convkit_plots.figures.names import Box
@@ -18,11 +20,11 @@ def draw(study: Study, width: float) -> Sheet | None:
             dots.append(roofs.Dot(layer, winner, layer.name, detail, is_chief=True))
     if len(dots) < 2:
         return None
-    absent = {result.strategy for result in study.results} - {d.result.strategy for d in dots}
+    winners = replace(study, layers=[replace(d.layer, results=[d.result]) for d in dots])
     sheet.open(
         findings.roofs_of_winners(study.whole),
         "each layer's fastest contestant, under its roof",
-        strategy_keys(study, without=absent),
+        strategy_keys(winners),
         roofs.keys(dots),
     )
     height = roofs.height_for(study.run.machine, dots, 2.4)

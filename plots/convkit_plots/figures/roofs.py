@@ -60,7 +60,7 @@ def has_place(result: Result) -> bool:
 
 def keys(dots: list[Dot]) -> list[Key]:
     found = [
-        Key("the roof that binds a winner", BINDING),
+        Key("the roof that binds the fastest", BINDING),
         Key("other roofs", LOOSE),
         Key("out of reach", {"color": BEYOND, "linewidth": 8}),
     ]
@@ -102,7 +102,7 @@ def plot(sheet: Sheet, room: Box, dots: list[Dot], column: float) -> None:
     peaks, levels = _peaks(machine, dots), _levels(machine, dots)
     corners = [peak / _bandwidth(level) for peak in peaks.values() for level in levels]
     across = [*(d.x for d in dots), *corners]
-    low, high = min(across) / 1.3, max(across) * 1.3
+    low, high = min(across) / 1.5, max(across) * 1.3
     heights = [*peaks.values(), *(y for d in dots for y in (d.y, d.roof))]
     x_limits, y_limits = (low, high), scales.padded(heights, 1.1, least_span=1.8)
 
@@ -121,7 +121,13 @@ def plot(sheet: Sheet, room: Box, dots: list[Dot], column: float) -> None:
     _draw_dots(sheet, axes, dots)
 
     names = [
-        Name(high, peak, findings.peak_name(name), f"{units.digits(peak)} GFLOP/s", bold=name in binding)
+        Name(
+            high,
+            peak,
+            findings.peak_name(name),
+            f"{units.digits(peak)} GFLOP/s",
+            bold=name in binding,
+        )
         for name, peak in peaks.items()
     ]
     for d in dots:

@@ -24,7 +24,7 @@ def draw(study: Study, width: float) -> Sheet | None:
         return None
     title = findings.verdict(study)
     if len(curves) > MOST_CURVES:
-        study = replace(study, part=findings.the_heaviest(MOST_CURVES, len(curves), study))
+        study = replace(study, part=findings.the_heaviest(MOST_CURVES, len(curves), "layer"))
         curves = curves[:MOST_CURVES]
     sheet = Sheet(study, width)
     sheet.open(
