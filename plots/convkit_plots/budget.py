@@ -8,9 +8,10 @@ from itertools import chain, zip_longest
 
 from convkit_plots import layer_table, totals
 from convkit_plots.markup import Markup
-from convkit_plots.results import Study
+from convkit_plots.results import Layer, Study
 
 PAGE_BYTES = 2_900_000
+FIRST_IN_FULL = 10  # rows of each table
 
 Rows = dict[str, dict[int, Markup]]  # of each study's table, by their place
 
@@ -38,22 +39,25 @@ def fitting_figures(sizes: list[dict[str, int]], room: int) -> set[str]:
 
 
 def fitting_rows(studies: dict[str, Study], room: int) -> Rows:
-    """Every layer gets a brief row before any gets a full one. Layers with a fault come first, with
-    full rows, and then those with the most of their study's time."""
+    """The studies take turns, each with its faults first and then its layers by time. Every layer
+    gets a brief row before any but the first few gets a full one."""
     tables = {name: layer_table.Table(name, study) for name, study in studies.items()}
-    ranked = []
-    for name, study in studies.items():
-        whole = sum(map(totals.weight, study.layers)) or 1
-        for place, layer in enumerate(study.layers):
-            ranked.append((layer.has_fault, totals.weight(layer) / whole, name, place))
-    ranked.sort(key=lambda item: item[:2], reverse=True)
-
+    turns = sorted(
+        (turn, name, place)
+        for name, study in studies.items()
+        for turn, place in enumerate(_by_importance(study.layers))
+    )
     rows: Rows = {name: {} for name in studies}
     for in_full in (False, True):
-        for has_fault, _, name, place in ranked:
-            row = tables[name].row(place, in_full or has_fault)
+        for turn, name, place in turns:
+            row = tables[name].row(place, in_full or turn < FIRST_IN_FULL)
             room -= len(row.encode()) - len(rows[name].get(place, "").encode())
             if room < 0:
                 return rows
             rows[name][place] = row
     return rows
+
+
+def _by_importance(layers: list[Layer]) -> list[int]:
+    places = range(len(layers))
+    return sorted(places, key=lambda i: (not layers[i].has_fault, -totals.weight(layers[i])))

@@ -82,8 +82,8 @@ class Table:
             "“Against” is that contestant's speed over a peer's: above 1, it is the faster. A lead "
             "that is too small to be sure of is a tie." * bool(self.peers),
             f"The small figures are {cautions.interval_name(study)}s.",
-            "The bar is the time of convkit's fastest contestant: its roof in pale grey, and then its "
-            "losses, of which the largest is named." * ("roof and losses" in self.names),
+            "The bar is the time of convkit's fastest contestant: its roof in pale grey, and then "
+            "its losses, of which the largest is named." * ("roof and losses" in self.names),
             "A row's last sentence compares the contestants, and opens to show them all.",
             "“Cause” is its keyword." * ("cause" in self.names),
             precision.summary(study),
@@ -94,12 +94,11 @@ class Table:
         count, full = len(self.study.layers), sum("<details" in row for row in rows.values())
         if full == count:
             return Markup()
+        listed = findings.some_layers(len(rows), count, findings.noun(self.study))
         return tag(
             "p",
-            f"To keep this page small, it lists {findings.some_layers(len(rows), count)}, and the "
-            f"contestants on {full:,}. Faults come first, and then the layers that take longest. "
-            "The result file has everything.",
-            class_="omitted",
+            f"To keep this page small, it lists {listed}, and the contestants on {full:,}. It "
+            "leaves out those that take the least time, which the result file has.",
         )
 
 

@@ -11,6 +11,7 @@ from convkit_plots import (
     precision,
     sweeps,
     tables,
+    totals,
     units,
 )
 from convkit_plots.markup import Markup, join, tag
@@ -29,7 +30,7 @@ def verdicts(studies: dict[str, Study]) -> Markup:
         tag(
             "li",
             tag("a", findings.subject(study), href=f"#{name}"),
-            f": {findings.verdict(study)}.",
+            f": {_scope(study)}{findings.verdict(study)}.",
             tag("small", setting(study.run)),
             tag("ul", *(tag("li", fact) for fact in _facts(study))),
             _skipped(study),
@@ -37,6 +38,11 @@ def verdicts(studies: dict[str, Study]) -> Markup:
         for name, study in studies.items()
     ]
     return tag("ul", *items, class_="summary") if items else tag("p", "No layer was finished.")
+
+
+def _scope(study: Study) -> str:
+    """So that the sum of a network's layers is not taken for the whole model's time."""
+    return "in its layers alone, " if study.is_network else ""
 
 
 def _facts(study: Study) -> list[str]:
@@ -60,7 +66,7 @@ def _facts(study: Study) -> list[str]:
     if not study.is_gemm and not sweep and any(result.time.ends for result in study.results):
         method += f" Brackets hold {cautions.interval_name(study)}s."
     if study.is_network:
-        method += " Only these layers are timed, and nothing between them."
+        method += " What lies between the layers, such as activations and pooling, is not timed."
     return [*facts, *filter(None, [precision.summary(study)]), method]
 
 
@@ -108,7 +114,7 @@ def worth_attention(section: str, study: Study) -> Markup:
             " ",
             tables.shape_of(pick.layer),
             tag("p", pick.reason),
-            _why(pick.layer, with_comparison=pick.layer.default_loses or not pick.layer.diagnosis),
+            _why(pick.layer, with_comparison=_needs_comparison(pick.layer)),
         )
         for pick in attention.picks(study)
     ]
@@ -122,6 +128,11 @@ def worth_attention(section: str, study: Study) -> Markup:
             tag("ol", *items, class_="attention"),
         ]
     )
+
+
+def _needs_comparison(layer: Layer) -> bool:
+    """Unless the diagnosis is of the default choice, and that holds its own."""
+    return layer.default_loses or layer.examined is not totals.chosen(layer)
 
 
 def _why(layer: Layer, with_comparison: bool) -> Markup:

@@ -1,7 +1,7 @@
 """The parts into which experiments divide a call's time: its roof, and all that lies beyond it.
 
 The colours are Paul Tol's muted scheme, which colour-blind readers can tell apart. Greys are for
-what says nothing of the code. The parts always come in one order, and the largest is named in words.
+what says nothing of the code. The parts always come in one order, and the largest is named.
 """
 
 from collections import Counter

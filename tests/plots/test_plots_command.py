@@ -76,7 +76,7 @@ def test_the_page_holds_its_figures_and_needs_nothing_else(folder):
 @pytest.mark.parametrize(
     "text",
     [
-        "net, forward: convkit's default takes 40.0 ms (39.2–40.8), at 1.40× (1.35–1.46) the speed",
+        "net, forward: in its layers alone, convkit's default takes 40.0 ms (39.2–40.8), at 1.40×",
         "winograd-f4 winner default5.00 ms 4.90–5.1020050% FMA peak3e-61 MiB",
         "naive≈1.00 s",
         "FMA peak100 GFLOP/s",

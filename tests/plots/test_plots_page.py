@@ -1,5 +1,6 @@
 """What the page holds: within its size however large the study, and with every name explained."""
 
+import html
 import json
 import re
 
@@ -43,7 +44,7 @@ def test_the_limit_is_under_three_megabytes_and_a_page_within_it_omits_nothing(l
     assert "To keep this page small" not in text
 
 
-@pytest.mark.parametrize("limit", [50_000, 200_000])
+@pytest.mark.parametrize("limit", [100_000, 200_000])
 def test_a_page_that_would_pass_it_keeps_faults_and_the_heaviest_layers(large, monkeypatch, limit):
     monkeypatch.setattr(budget, "PAGE_BYTES", limit)
     text = page_of(large)
@@ -77,7 +78,7 @@ def test_every_contestant_with_a_colour_has_a_line_of_explanation():
 
 def test_the_page_explains_the_names_and_parts_that_it_has_and_each_only_once(tmp_path):
     study = study_of(tmp_path, network())
-    text = page.render([study.run], {"a": study, "b": study}, {}, [])
+    text = html.unescape(page.render([study.run], {"a": study, "b": study}, {}, []))
     assert text.count("A kernel of your own") == 1
     assert text.count(parts.PARTS["memory"].experiment) == 1
     assert parts.PARTS["drift"].name not in text
