@@ -117,3 +117,25 @@ def test_the_model_of_another_core_is_called_that(host, said):
     content = sample("microkernel")
     content["tables"]["model"][0].update(host=host, model="skylake-avx512")
     assert said in words(content)
+
+
+@pytest.mark.parametrize(
+    ("lacking", "said"),
+    [
+        (["predicted_cycles"], "There is no such prediction in this run"),
+        (["predicted_cycles", "assembly"], "The loop's assembly could not be had"),
+    ],
+)
+def test_the_times_are_shown_without_the_tools(lacking, said):
+    content = sample("microkernel")
+    del content["tables"]["model"]
+    content["tables"]["loops"] = [
+        {key: row[key] for key in row if key not in lacking} for row in content["tables"]["loops"]
+    ]
+    assert said in words(content) and len(titles(content)) == 3
+
+
+def test_a_loop_that_is_no_whole_step_is_not_explained():
+    content = sample("microkernel")
+    content["tables"]["loops"][0]["assembly"] = X86.splitlines()
+    assert "does not hold a whole step" in words(content) and "vfmadd" not in written(content).text

@@ -35,3 +35,20 @@ def test_the_names_of_crowded_points_keep_apart_on_a_phone(seed):
         FigureCanvasAgg(canvas.figure).draw()
     assert len([text for text in canvas.figure.axes[0].texts if text.get_text()]) == 9
     assert collisions(canvas) == []
+
+
+@pytest.mark.parametrize(
+    ("lacking", "said"),
+    [
+        (("int16", "bf16"), "pairing errs by"),
+        (("paired", "bf16"), "int16 errs by"),
+        (("paired", "int16", "bf16"), "neither int16 nor paired products"),
+    ],
+)
+def test_only_the_arithmetics_that_ran_are_spoken_of(lacking, said):
+    content = sample("precision")
+    trial = content["trials"][0]
+    trial["entries"] = [entry for entry in trial["entries"] if not entry["name"].endswith(lacking)]
+    for rows in content["tables"].values():
+        rows[:] = [{key: row[key] for key in row if not key.endswith(lacking)} for row in rows]
+    assert said in words(content) and "oneDNN bf16" not in words(content)
