@@ -36,6 +36,7 @@ CVK_INLINE void multiply_panels(const cvk_microkernel *kernel, cvk_microtile *ti
     const panel_header *header = header_of(b, j);
     cvk_microtile *t = header->holds_them && !floats_only ? packed : tile;
     t->column = jr, t->columns = cvk_min(kernel->nr, nc - jr);
+    cvk_prefetch_residual(t);
     if (t == packed) {
       t->b = (const char *)header + CVK_LINE_BYTES;
       kernel->multiply(t);

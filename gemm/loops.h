@@ -28,6 +28,7 @@ CVK_INLINE void cvk_multiply_tile_row(const cvk_microkernel *kernel, cvk_microti
     for (int64_t j = 0, jr = 0; jr < nc; j++, jr += kernel->nr) {  // 1: B streams from L2
       tile->b = (const char *)b->data + j * b->panel_bytes;
       tile->column = jr, tile->columns = cvk_min(kernel->nr, nc - jr);
+      cvk_prefetch_residual(tile);
       kernel->multiply(tile);  // C stays in registers
       cvk_prefetch_onward(tile->prefetch);
     }

@@ -59,3 +59,9 @@ cvk_prefetch cvk_plan_prefetch(const cvk_gemm_block *block, cvk_upcoming first,
   cvk_add_jump(&p, row, (cvk_cursor){.at = (uintptr_t)block->b.data});  // rests on what is cached
   return p;
 }
+
+__attribute__((noinline)) void cvk_prefetch_addend(const cvk_microtile *t) {
+  for (int r = 0; r < t->rows; r++)
+    for (int64_t j = 0; j < t->columns; j += CVK_LINE_FLOATS)
+      cvk_prefetch_line(cvk_address_of(t->c.addend[r], t->column + t->prefetch->c_ahead + j));
+}

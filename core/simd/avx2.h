@@ -10,6 +10,7 @@ CVK_INLINE void vec_store(float *p, vec v) { _mm256_storeu_ps(p, v); }
 CVK_INLINE vec vec_add(vec a, vec b) { return _mm256_add_ps(a, b); }
 CVK_INLINE vec vec_sub(vec a, vec b) { return _mm256_sub_ps(a, b); }
 CVK_INLINE vec vec_mul(vec a, vec b) { return _mm256_mul_ps(a, b); }
+CVK_INLINE vec vec_sqrt(vec v) { return _mm256_sqrt_ps(v); }
 CVK_INLINE vec vec_abs(vec v) { return _mm256_andnot_ps(_mm256_set1_ps(-0.0F), v); }
 CVK_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm256_fmadd_ps(a, b, c); }
 
@@ -70,7 +71,6 @@ CVK_INLINE void vec_sum_four(const vec *v, float *sums) {
 #define CVK_VEX_VNNI ""  // such a compiler comes with an assembler that lacks it
 #endif
 CVK_INLINE vec vec_max(vec a, vec b) { return _mm256_max_ps(a, b); }
-CVK_INLINE vec vec_sqrt(vec v) { return _mm256_sqrt_ps(v); }
 
 CVK_INLINE vec vec_low_halves(vec a, vec b) {
   const __m256i low = _mm256_set1_epi32(0xffff);

@@ -14,6 +14,7 @@ CVK_INLINE void vec_store(float *p, vec v) { _mm512_storeu_ps(p, v); }
 CVK_INLINE vec vec_add(vec a, vec b) { return _mm512_add_ps(a, b); }
 CVK_INLINE vec vec_sub(vec a, vec b) { return _mm512_sub_ps(a, b); }
 CVK_INLINE vec vec_mul(vec a, vec b) { return _mm512_mul_ps(a, b); }
+CVK_INLINE vec vec_sqrt(vec v) { return _mm512_sqrt_ps(v); }
 CVK_INLINE vec vec_abs(vec v) { return _mm512_abs_ps(v); }
 CVK_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm512_fmadd_ps(a, b, c); }
 
@@ -78,7 +79,6 @@ CVK_INLINE void vec_sum_four(const vec *v, float *sums) {
 #define HAS_PAIRED_avx512 1
 #define HAS_INT16_avx512 1
 CVK_INLINE vec vec_max(vec a, vec b) { return _mm512_max_ps(a, b); }
-CVK_INLINE vec vec_sqrt(vec v) { return _mm512_sqrt_ps(v); }
 
 // This and the next are beyond AVX-512F, but every CPU with VNNI has both.
 CVK_INLINE vec vec_low_halves(vec a, vec b) {

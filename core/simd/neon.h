@@ -10,6 +10,7 @@ CVK_INLINE void vec_store(float *p, vec v) { vst1q_f32(p, v); }
 CVK_INLINE vec vec_add(vec a, vec b) { return vaddq_f32(a, b); }
 CVK_INLINE vec vec_sub(vec a, vec b) { return vsubq_f32(a, b); }
 CVK_INLINE vec vec_mul(vec a, vec b) { return vmulq_f32(a, b); }
+CVK_INLINE vec vec_sqrt(vec v) { return vsqrtq_f32(v); }
 CVK_INLINE vec vec_abs(vec v) { return vabsq_f32(v); }
 CVK_INLINE vec vec_fma(vec a, vec b, vec c) { return vfmaq_f32(c, a, b); }
 CVK_INLINE vec vec_at_least(vec v, vec min) { return vmaxq_f32(v, min); }

@@ -10,6 +10,7 @@ CVK_INLINE vec vec_all(float x) { return (vec){x, x, x, x}; }
 CVK_INLINE vec vec_add(vec a, vec b) { return a + b; }
 CVK_INLINE vec vec_sub(vec a, vec b) { return a - b; }
 CVK_INLINE vec vec_mul(vec a, vec b) { return a * b; }
+CVK_INLINE vec vec_sqrt(vec v) { return (vec){sqrtf(v[0]), sqrtf(v[1]), sqrtf(v[2]), sqrtf(v[3])}; }
 CVK_INLINE vec vec_abs(vec v) { return (vec)((lane_bits)v & INT32_MAX); }
 CVK_INLINE vec vec_fma(vec a, vec b, vec c) { return a * b + c; }
 

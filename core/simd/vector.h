@@ -5,6 +5,7 @@
 // definitions in that set's header, such as core/simd/avx2.h.
 #pragma once
 
+#include <math.h>
 #include <string.h>
 
 #include "core/base.h"
@@ -67,6 +68,7 @@ CVK_UNALIGN(vmovdqa64, vmovdqu64);
 #define vec_load_some   ISA(vec_load_some)    // as the _part ones, but n may reach LANES or more
 #define vec_store_some  ISA(vec_store_some)
 #define vec_lanes       ISA(vec_lanes)        // a vec as an array of floats, or of their bits
+#define vec_sqrt        ISA(vec_sqrt)
 #define vec_divide      ISA(vec_divide)
 #define vec_larger      ISA(vec_larger)       // NaN if either is
 #define vec_polynomial  ISA(vec_polynomial)   // (x, coefficients, count): the highest power's first
@@ -78,7 +80,6 @@ CVK_UNALIGN(vmovdqa64, vmovdqu64);
 // Only where the set has 16-bit products.
 #define HAS_INT16             ISA(HAS_INT16)              // 1 there, for #if
 #define vec_max               ISA(vec_max)
-#define vec_sqrt              ISA(vec_sqrt)
 #define vec_low_halves        ISA(vec_low_halves)         // (a, b): the low 16 bits of their lanes, in order
 #define vec_add_pair_products ISA(vec_add_pair_products)  // (sum, a, b, vnni): see core/simd/avx2.h
 

@@ -16,8 +16,13 @@ CVK_INLINE void ISA(multiply_strip)(const cvk_strip *strip, int vectors) {
     cvk_point_row_at(&to, r, s.c, r);
   }
   CVK_IN_MEMORY(to);
+  int residual_rows = s.c->epilogue.addend && s.c->epilogue.addend != s.c->data ? rows : 0;
+  CVK_OPAQUE(residual_rows);
 
   for (int64_t ir = 0; ir < s.tiles * rows; ir += rows) {
+    for (int r = 0; r < residual_rows; r++)
+      cvk_prefetch_floats(to.addend[r], (ir + rows + rows) * addend_pitch + s.column,
+                          vectors * LANES);
     vec sums[CVK_MOST_ROWS][CVK_MOST_VECTORS];
     CVK_UNROLL
     for (int r = 0; r < rows; r++) {

@@ -2,18 +2,15 @@
 // row, each input is either contiguous or one float that is broadcast.
 
 CVK_INLINE vec ISA(combined)(int64_t kind, const vec *x) {
-  vec_lanes roots = {x[0]};
   // clang-format off
   switch (kind) {
-    case CVK_STEP_ADD:        return vec_add(x[0], x[1]);
-    case CVK_STEP_SUBTRACT:   return vec_sub(x[0], x[1]);
-    case CVK_STEP_MULTIPLY:   return vec_mul(x[0], x[1]);
-    case CVK_STEP_DIVIDE:     return vec_divide(x[0], x[1]);
-    case CVK_STEP_MAXIMUM:    return vec_larger(x[0], x[1]);
-    case CVK_STEP_BATCH_NORM: return vec_fma(vec_sub(x[0], x[1]), x[2], x[3]);
-    case CVK_STEP_SQUARE_ROOT:
-      for (int i = 0; i < LANES; i++) roots.floats[i] = sqrtf(roots.floats[i]);
-      return roots.all;
+    case CVK_STEP_ADD:         return vec_add(x[0], x[1]);
+    case CVK_STEP_SUBTRACT:    return vec_sub(x[0], x[1]);
+    case CVK_STEP_MULTIPLY:    return vec_mul(x[0], x[1]);
+    case CVK_STEP_DIVIDE:      return vec_divide(x[0], x[1]);
+    case CVK_STEP_MAXIMUM:     return vec_larger(x[0], x[1]);
+    case CVK_STEP_BATCH_NORM:  return vec_fma(vec_sub(x[0], x[1]), x[2], x[3]);
+    case CVK_STEP_SQUARE_ROOT: return vec_sqrt(x[0]);
     default: return x[0];
   }
   // clang-format on

@@ -87,6 +87,9 @@ CVK_INLINE emulated_m512 emulated_sub(emulated_m512 a, emulated_m512 b) {
 CVK_INLINE emulated_m512 emulated_mul(emulated_m512 a, emulated_m512 b) {
   return (emulated_m512){_mm256_mul_ps(a.low, b.low), _mm256_mul_ps(a.high, b.high)};
 }
+CVK_INLINE emulated_m512 emulated_sqrt(emulated_m512 v) {
+  return (emulated_m512){_mm256_sqrt_ps(v.low), _mm256_sqrt_ps(v.high)};
+}
 CVK_INLINE emulated_m512 emulated_abs(emulated_m512 v) {
   const __m256 sign = _mm256_set1_ps(-0.0F);
   return (emulated_m512){_mm256_andnot_ps(sign, v.low), _mm256_andnot_ps(sign, v.high)};
@@ -125,6 +128,7 @@ CVK_INLINE emulated_m512 emulated_unpackhi(emulated_m512 a, emulated_m512 b) {
 #define _mm512_add_ps emulated_add
 #define _mm512_sub_ps emulated_sub
 #define _mm512_mul_ps emulated_mul
+#define _mm512_sqrt_ps emulated_sqrt
 #define _mm512_abs_ps emulated_abs
 #define _mm512_min_ps emulated_min
 #define _mm512_max_ps emulated_max
