@@ -106,9 +106,9 @@ def _convkit(path: Path, threads: int, error_limit: float) -> Contestant:
 
     limit = np.format_float_scientific(error_limit, trim="-", exp_digits=1)
     name, keyword = (f"convkit at {limit}", f", error_limit={limit}") if error_limit else ("", "")
-    code = (
-        {"shell": f"export PYTHONPATH={shlex.quote(folder)}"} if (folder := python_path()) else {}
-    )
+    code = {}
+    if folder := python_path():
+        code["shell"] = f"export PYTHONPATH={shlex.quote(folder)}  # for the lines of Python"
     code["ONNX"] = (
         f"import convkit.onnx; session = convkit.onnx.InferenceSession({str(path)!r}{keyword})"
     )

@@ -30,7 +30,10 @@ def _errors(found: Outcome) -> str:
     whose = (
         "the model's outputs in fp64" if found.reference == FP64 else f"{found.reference}'s outputs"
     )
-    return f"An error is the relative distance from {whose}."
+    bounds = sorted({e.error_bound or 0 for e in found.contestants if e.outcome == "inexact"})
+    beyond = " or ".join(f"{bound:.1e}" for bound in bounds)
+    verdict = f", and too inexact to recommend beyond {beyond}" if bounds else ""
+    return f"An error is the relative distance from {whose}{verdict}."
 
 
 def _shares(found: Outcome) -> str:
@@ -64,7 +67,8 @@ def notes(found: Outcome, feeds: Feeds, given: Mapping[str, Given], isa: str) ->
     names = [entry.name for entry in found.contestants]
     if isa and "ONNX Runtime" in names:
         yield f"ONNX Runtime cannot be held to {isa}, as the others are."
-    if any(name.startswith("OpenVINO") and not name.endswith("fp32") for name in names):
-        yield "By default OpenVINO does not compute in fp32 on this CPU."
+    for entry in found.contestants:
+        if entry.is_peer and entry.error_limit:
+            yield f"{entry.name} is its default on this CPU."
     if missing := _missing(found):
         yield f"To enter {' and '.join(missing)}, run `{install_command(found)}`."

@@ -242,7 +242,7 @@ def test_from_a_model_and_an_input_to_lines_that_run(convkit):
         assert 0 < each["rel_error"] < max(1e-6, each["error_limit"])
         script.append(each["code"]["ONNX"])
     program = convkit.write("use.py", "\n".join(script))
-    line = f"{runtimes['convkit']['code']['shell']}; exec {sys.executable} {program}"
+    line = f"{runtimes['convkit']['code']['shell']}\nexec {sys.executable} {program}"
     env = convkit.environment | {"ORT_DISABLE_TELEMETRY": "1"}
     subprocess.run(["/bin/sh", "-c", line], cwd=convkit.folder, env=env, check=True)
 
