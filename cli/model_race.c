@@ -139,11 +139,12 @@ static void judge_race(cJSON *race, bool disturbed) {
 #define ROW "  %-20s %-10s %9s %6s %8s  %s\n"
 
 static description speed_of(const cJSON *runtime, const cJSON *baseline) {
-  description d = {"-"};
+  description d = description_of("%s", baseline ? "1.00x" : "-");
   if (baseline && runtime != baseline)
     d = description_of("%s%s", ratio_label(runtime_speedup(runtime, baseline)).text,
                        equal(get_string(runtime, "standing"), "tied") ? ", a tie" : "");
   if (has_outcome(runtime, "inexact")) append(d.text, sizeof d.text, ", too inexact");
+  if (has_outcome(runtime, "unchecked")) append(d.text, sizeof d.text, ", unchecked");
   return d;
 }
 

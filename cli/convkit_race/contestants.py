@@ -70,12 +70,21 @@ def _onnx_runtime(path: Path, threads: int) -> list[Contestant]:
     return [Contestant("ONNX Runtime", runtime.version(), True, 0, open_session, code)]
 
 
+def _fail(error: Exception, feeds: Feeds) -> Call:
+    raise error
+
+
 def _openvino(path: Path, threads: int, error_limit: float) -> list[Contestant]:
     """Left to itself, it computes in bf16 or fp16 where the CPU can."""
     if importlib.util.find_spec("openvino") is None:
         return []
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # or it reports the import
-    import openvino
+    try:
+        import openvino
+
+        default = openvino.Core().get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name()
+    except Exception as error:  # A broken installation must not keep the others from racing.
+        return [Contestant("OpenVINO", "", True, 0, partial(_fail, error), {})]
 
     def open_request(precision: str, feeds: Feeds) -> Call:
         settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": precision}
@@ -95,7 +104,6 @@ def _openvino(path: Path, threads: int, error_limit: float) -> list[Contestant]:
             {"ONNX": f"import openvino; model = openvino.compile_model({arguments})"},
         )
 
-    default = openvino.Core().get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name()
     return [*map(in_precision, dict.fromkeys(["f32", default]))]
 
 

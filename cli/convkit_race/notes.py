@@ -37,7 +37,8 @@ def _errors(found: Outcome) -> str:
 
 
 def _shares(found: Outcome) -> str:
-    sentence = f"Convolutions take {found.shares['convolution']:.0%} of convkit's time"
+    share = found.shares["convolution"]
+    sentence = f"Convolutions, with what is fused into them, take {share:.0%} of convkit's time"
     if found.shares["linear"] >= 0.005:
         sentence += f", and linear layers {found.shares['linear']:.0%}"
     if not found.left_to_peer:
@@ -67,8 +68,11 @@ def notes(found: Outcome, feeds: Feeds, given: Mapping[str, Given], isa: str) ->
     names = [entry.name for entry in found.contestants]
     if isa and "ONNX Runtime" in names:
         yield f"ONNX Runtime cannot be held to {isa}, as the others are."
-    for entry in found.contestants:
-        if entry.is_peer and entry.error_limit:
-            yield f"{entry.name} is its default on this CPU."
+    for entry in (entry for entry in found.contestants if entry.error_limit):
+        last_word = entry.name.split()[-1]
+        if entry.is_peer:
+            yield f"On this CPU, OpenVINO computes in {last_word} unless it is told otherwise."
+        else:
+            yield f"{last_word} is a limit on each layer's error."
     if missing := _missing(found):
         yield f"To enter {' and '.join(missing)}, run `{install_command(found)}`."

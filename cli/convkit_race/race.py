@@ -86,21 +86,12 @@ def _gist(error: Exception) -> str:
     return said[:157] + "..." if len(said) > 160 else said or type(error).__name__
 
 
-def _expected(
-    path: Path, feeds: Feeds, outputs: Mapping[str, Any], witnesses: Sequence[str], found: Outcome
-) -> Any:
-    """The fp64 outputs, if any peer in fp32 bears them out, or there is none to ask."""
+def _exact(path: Path, feeds: Feeds, found: Outcome) -> list[Any] | None:
     try:
-        exact = exact_outputs(path, feeds)
-        if not witnesses or any(distance(outputs[name], exact) <= WRONG for name in witnesses):
-            found.reference = FP64
-            return exact
-        why = f"{witnesses[0]} is far from it"
+        return exact_outputs(path, feeds)
     except Exception as error:  # The evaluator's errors have no common base.
-        why = _gist(error)[:80]
-    found.notes.append(f"There is no reference in fp64: {why}.")
-    found.reference = next(iter(witnesses), "")
-    return outputs.get(found.reference)
+        found.notes.append(f"There is no reference in fp64: {_gist(error)[:80].rstrip('.')}.")
+        return None
 
 
 def _judge(entries: Sequence[Entry], errors: Mapping[str, float], floor: float) -> None:
@@ -123,18 +114,29 @@ def _judge(entries: Sequence[Entry], errors: Mapping[str, float], floor: float) 
 def _check(
     path: Path, feeds: Feeds, calls: Mapping[str, Call], outputs: Mapping[str, Any], found: Outcome
 ) -> None:
+    """Against fp64, if any peer in fp32 bears that out or there is none; else against a peer."""
     entries = [entry for entry in found.contestants if entry.name in calls]
     witnesses = [entry.name for entry in entries if entry.is_peer and not entry.error_limit]
     first = entries[0].name
     if distance(calls[first](), outputs[first]) > error_bound():
         found.notes.append(f"The outputs of {first} differ from one call to the next.")
         return
-    expected = _expected(path, feeds, outputs, witnesses, found)
-    if not found.reference:
-        return
-    errors = {name: distance(own, expected) for name, own in outputs.items()}
-    floor = min((errors[name] for name in witnesses if name != found.reference), default=0)
-    _judge(entries, errors, floor if floor <= WRONG else 0)
+    exact = _exact(path, feeds, found)
+    floor = min((distance(outputs[name], exact) for name in witnesses if exact), default=0)
+    is_disputed = floor > WRONG
+    if exact and not is_disputed:
+        found.reference = FP64
+        _judge(entries, {name: distance(own, exact) for name, own in outputs.items()}, floor)
+    elif witnesses:
+        found.reference = peer = witnesses[0]
+        _judge(entries, {name: distance(own, outputs[peer]) for name, own in outputs.items()}, 0)
+    if is_disputed:
+        found.notes.append("No peer comes near the model's outputs in fp64.")
+    for entry in entries:
+        if entry.name == found.reference:
+            entry.rel_error = None
+        if is_disputed and entry.outcome == "wrong":  # Or the peer is, or near ties fell otherwise.
+            entry.outcome, entry.reason = "unchecked", ""
 
 
 def _divide_time(call: SessionCall, found: Outcome) -> None:

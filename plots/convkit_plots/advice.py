@@ -34,7 +34,7 @@ def _step(step: Fields) -> Step:
 def render(recommendation: Recommendation, file_name: str = "") -> Markup:
     """`file_name` tells it from those of other runs."""
     title = f"Recommendation for {recommendation.source}" + f" ({file_name})" * bool(file_name)
-    parts = [tag("h3", title)]
+    parts = [tag("p", tag("b", title))]
     for step in recommendation.steps:
         parts.append(tag("p", units.typeset(step.text)))
         lines = [(tag("dt", place), tag("dd", tag("code", code))) for place, code in step.lines]

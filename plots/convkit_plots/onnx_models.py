@@ -8,6 +8,7 @@ from convkit_plots.intervals import Interval
 from convkit_plots.markup import Markup, join, tag
 
 STANDINGS = {"tied": ", a tie", "slower": ", slower"}
+DOUBTS = {"inexact": "too inexact", "unchecked": "unchecked"}
 OUTCOMES = {"wrong": "Wrong", "failed": "Cannot run it"}
 
 
@@ -16,6 +17,7 @@ class Runtime:
     name: str
     version: str
     is_peer: bool
+    error_limit: float  # 0 at full accuracy
     outcome: str
     reason: str
     standing: str
@@ -56,9 +58,11 @@ def headline(model: OnnxModel) -> str:
     said = [
         f"{units.duration(runtime.time.value)} on {runtime.name}"
         for runtime in model.runtimes
-        if runtime.time and runtime.outcome != "inexact" and not runtime.name.endswith("16")
+        if runtime.time and not runtime.error_limit
     ]
-    return f"One call takes {units.listed(said, 5)}." if said else "No runtime has a time."
+    return (
+        f"in fp32, one call takes {units.listed(said)}." if said else "nobody has a time in fp32."
+    )
 
 
 def render(model: OnnxModel, threads: int) -> Markup:
@@ -95,7 +99,7 @@ def _row(runtime: Runtime, longest: float) -> Markup:
     return tag(
         "tr",
         name,
-        tag("td", error, ", too inexact" * (runtime.outcome == "inexact")),
+        tag("td", ", ".join(filter(None, [error, DOUBTS.get(runtime.outcome)]))),
         tag("td", join([units.duration_within(runtime.time), bar])),
         tag("td", speed, STANDINGS.get(runtime.standing, "")),
     )

@@ -92,7 +92,8 @@ def test_int16_races_beside_fp32_each_with_its_own_error_bound_and_roof(convkit,
 def test_the_totals_have_the_default_with_the_limit_and_without(convkit, need):
     need("onednn")
     source = convkit.write("net.csv", "in,out,groups,size,kernel\n256,128,1,12,1\n16,16,16,12,3\n")
-    done, results = convkit.timed("bench", source, *LIMIT, *AVX2, "--strategy", "default,onednn")
+    words = ["--strategy", "default,onednn", "--show", "all"]
+    done, results = convkit.timed("bench", source, *LIMIT, *AVX2, *words)
     ours = [entry for entry in medians(results) if not entry["is_peer"]]
     marks = [(e["arithmetic"], e["is_default"], e["is_limited_default"]) for e in ours]
     assert marks == [("fp32", True, False), ("int16", False, True), ("fp32", True, True)]

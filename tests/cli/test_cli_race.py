@@ -211,9 +211,13 @@ def test_a_model_that_magnifies_everybodys_rounding_gets_a_wider_bound(outcomes)
     assert outcomes(peer=1.001, ours=1.002)[1] == [("right", 2)] * 2
 
 
-@pytest.mark.parametrize("kind", ["Abs", "NobodysOperator"])
-def test_a_reference_that_fails_or_that_no_peer_bears_out_gives_way_to_the_peer(outcomes, kind):
-    assert outcomes(kind, peer=1, ours=2) == ("peer", [("right", 2), ("wrong", 0)])
+def test_without_a_reference_in_fp64_the_peer_is_one(outcomes):
+    assert outcomes("NobodysOperator", peer=1, ours=2) == ("peer", [("right", 2), ("wrong", 0)])
+
+
+def test_a_peer_that_is_far_from_fp64_can_clear_others_but_not_convict_them(outcomes):
+    found = outcomes(peer=5, same=5, other=1)
+    assert found == ("peer", [("right", 2), ("right", 2), ("unchecked", 2)])
 
 
 def test_outputs_that_change_from_call_to_call_prove_nothing(outcomes):

@@ -1,6 +1,7 @@
 """How a Python package answers the command: with a JSON object, as its last line of output."""
 
 import json
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -15,5 +16,5 @@ def print_answer(find: Callable[[], dict[str, Any]], *refusals: type[Exception])
         answer = {"error": str(error)}
     # C's strings would end at a NUL, and its parser at half a surrogate pair.
     line = json.dumps(answer, ensure_ascii=False).replace("\\u0000", " ")
-    with open(1, "wb", closefd=False) as output:
-        output.write(f"\n{line}\n".encode(errors="replace"))
+    sys.stdout.flush()
+    sys.stdout.buffer.write(f"\n{line}\n".encode(errors="replace"))
