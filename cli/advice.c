@@ -22,9 +22,8 @@ description standing_phrase(const advice *a, interval speedup, const char *rival
   if (standing == IS_SLOWER) return description_of("is only %.2fx as fast as %s", ratio, rival);
   if (fmax(ratio, 1 / ratio) < WORTHWHILE) return description_of("ties with %s", rival);
   return description_of("seemed %.2fx as fast as %s, but %s", ratio, rival,
-                        a->disturbed                      ? "other work disturbed the run"
-                        : speedup.confidence < CONFIDENCE ? "so few repetitions prove nothing"
-                                                          : "the times vary too much to be sure");
+                        speedup.confidence < CONFIDENCE ? "so few repetitions prove nothing"
+                                                        : "the times vary too much to be sure");
 }
 
 void set_action(advice *a, const char *action) { put_string(a->record, "action", action); }
@@ -101,6 +100,8 @@ void recommend(const options *o, study *s) {
     advice a = open_advice(o, s, source, race ? get_flag(race, "disturbed") : was_disturbed(span));
     if (advise_against_wrong(&a, span)) continue;
     race ? advise_on_model(&a, race) : advise_on_layers(&a, &s->rules, span);
+    if (a.disturbed && equal(get_string(a.record, "action"), "stay"))
+      add_step(&a, "Other work disturbed this run, so measure again on an idle machine.");
   }
 }
 

@@ -104,6 +104,8 @@ def _openvino(path: Path, threads: int, error_limit: float) -> list[Contestant]:
             {"ONNX": f"import openvino; model = openvino.compile_model({arguments})"},
         )
 
+    if "ONEDNN_MAX_CPU_ISA" in os.environ:  # It would still try 16 bits, and give NaN.
+        return [in_precision("f32")]
     return [*map(in_precision, dict.fromkeys(["f32", default]))]
 
 

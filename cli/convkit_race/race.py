@@ -21,6 +21,12 @@ SPINNING = 0.15  # seconds for which the last contestant's threads may keep thei
 WRONG = 0.1  # A model may magnify a layer's error some hundred times, but a fault gives about 1.
 FP64 = "fp64"
 
+_BOILERPLATE = re.compile(
+    r"^\[ONNXRuntimeError\] : \d+ : \w+ : (Load model from .*? failed:)?"
+    r"|^(Exception from|Check '.*' failed at|FrontEnd API failed with) .*",
+    re.MULTILINE,
+)
+
 
 class Timing(NamedTuple):
     threads: int
@@ -80,9 +86,7 @@ def time_rounds(
 
 def _gist(error: Exception) -> str:
     """The runtimes' messages run to many lines, with the places in their source."""
-    lines = [line.strip(" -") for line in str(error).splitlines()]
-    said = " ".join(line for line in lines if line and not line.startswith("Exception from"))
-    said = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : (Load model from .*? failed: ?)?", "", said)
+    said = " ".join(_BOILERPLATE.sub("", str(error)).split())
     return said[:157] + "..." if len(said) > 160 else said or type(error).__name__
 
 
