@@ -25,7 +25,8 @@ class Window:
         auto_pad: str = "NOTSET",
     ) -> None:
         self.kernel, self.rank, self.auto_pad = kernel_shape, len(kernel_shape), auto_pad
-        self.stride, self.dilation = (np.array(n or [1] * self.rank) for n in (strides, dilations))
+        self.stride: Any = np.array(strides or [1] * self.rank)
+        self.dilation: Any = np.array(dilations or [1] * self.rank)
         self.reach = (np.array(kernel_shape) - 1) * self.dilation + 1
         self.pads = pads or [0] * 2 * self.rank
 
@@ -95,7 +96,7 @@ def conv_transpose(
             size, own.reach, own.stride, extra, output_shape, own.auto_pad
         )
     whole = (np.array(size) - 1) * own.stride + own.reach + extra
-    y = np.zeros((len(x), group * w.shape[1], *whole), x.dtype)
+    y: Any = np.zeros((len(x), group * w.shape[1], *whole), x.dtype)
     for tap, pixels in own.taps(size):
         y[pixels] += _mixed(x, w[tap])
     y = y[(..., *map(slice, pads[: own.rank], whole - pads[own.rank :]))]

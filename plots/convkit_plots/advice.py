@@ -20,10 +20,8 @@ class Recommendation:
 
 
 def read(context: Fields) -> list[Recommendation]:
-    return [
-        Recommendation(item.text("source"), [*map(_step, item.children("steps"))])
-        for item in context.optional(Fields.children, "recommendations", [])
-    ]
+    items = context.children("recommendations") if "recommendations" in context else []
+    return [Recommendation(i.text("source"), [*map(_step, i.children("steps"))]) for i in items]
 
 
 def _step(step: Fields) -> Step:

@@ -36,7 +36,7 @@ class OnnxModel:
 
 def read(context: Fields) -> list[OnnxModel]:
     models = []
-    for model in context.optional(Fields.children, "onnx_models", []):
+    for model in context.children("onnx_models") if "onnx_models" in context else []:
         items = model.children("contestants")
         rounds = max((len(item.numbers("rounds")) for item in items), default=0)
         models.append(model.record(OnnxModel, rounds=rounds, runtimes=[*map(_runtime, items)]))

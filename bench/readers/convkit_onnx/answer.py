@@ -10,9 +10,10 @@ from .tensors import RefusalError
 
 def print_answer(find: Callable[[], dict[str, Any]], *refusals: type[Exception]) -> None:
     """A RefusalError, or one of the other `refusals`, becomes the answer's `error`."""
+    refusals = (RefusalError, *refusals)
     try:
         answer = find()
-    except (RefusalError, *refusals) as error:
+    except refusals as error:
         answer = {"error": str(error)}
     # C's strings would end at a NUL, and its parser at half a surrogate pair.
     line = json.dumps(answer, ensure_ascii=False).replace("\\u0000", " ")
