@@ -16,7 +16,13 @@ CVK_INLINE vec vec_fma(vec a, vec b, vec c) { return vfmaq_f32(c, a, b); }
 CVK_INLINE vec vec_at_least(vec v, vec min) { return vmaxq_f32(v, min); }
 CVK_INLINE vec vec_at_most(vec v, vec max) { return vminq_f32(v, max); }
 
-CVK_INLINE vec vec_accumulate(vec sum, vec a, vec b) { return vfmaq_f32(sum, a, b); }
+// The empty asm keeps each FMA in its place. Otherwise GCC moves the loads of several steps ahead
+// of them all, and spills sums to make room.
+CVK_INLINE vec vec_accumulate(vec sum, vec a, vec b) {
+  sum = vfmaq_f32(sum, a, b);
+  __asm__ volatile("" : "+w"(sum));
+  return sum;
+}
 
 CVK_INLINE vec vec_load_part(const float *p, int n) {
   vec v = vld1q_lane_f32(p, vdupq_n_f32(0), 0);
