@@ -13,7 +13,7 @@ from markdown_it.token import Token
 
 from convkit_plots import units
 from convkit_plots.fields import printable
-from convkit_plots.intervals import Verdict
+from convkit_plots.intervals import WIDE_MARGIN, Verdict
 
 # What has a meaning anywhere in a line, and what would make a list or a heading at its start.
 _SPECIAL = re.compile(r'[\\`*_\[\]<>&|~#"$]|^[-+=]')
@@ -43,7 +43,7 @@ TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.globals |= {**Verdict.__members__, "markdown": Markdown}
+TEMPLATES.globals |= {**Verdict.__members__, "markdown": Markdown, "WIDE_MARGIN": WIDE_MARGIN}
 TEMPLATES.filters |= {"code": _code, "whole": "{:,.0f}".format} | {
     name: getattr(units, name)
     for name in (

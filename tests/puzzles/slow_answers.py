@@ -1,6 +1,7 @@
 """Right answers that are slow in the ways of a first attempt. Each is the body of its function.
 
-The cause that each should get is what its author did wrong. The line at fault ends in a comment.
+The cause that each should get is what its author did wrong. Where one line is at fault, it
+ends in a comment.
 """
 
 CALLS = "many calls to the C library"
@@ -115,7 +116,8 @@ ANSWERS = [
   }"""),
     ("5-pack", "goes down the columns", SKIPS, """
   FOR(j, PANELS * TILE_COLUMNS) FOR(p, k)
-    panels[(j / TILE_COLUMNS * k + p) * TILE_COLUMNS + j % TILE_COLUMNS] = j < n ? b[p * n + j] : 0;"""),
+    panels[(j / TILE_COLUMNS * k + p) * TILE_COLUMNS + j % TILE_COLUMNS] =
+        j < n ? b[p * n + j] : 0;"""),
     ("5-pack", "places each element", SCALARS, """
   memset(panels, 0, PANELS * k * TILE_COLUMNS * sizeof(float));
   FOR(p, k) FOR(j, n)
@@ -141,8 +143,10 @@ ANSWERS = [
     ("6-microkernel", "has an array of a variable size", SPILLS, """
   float sums[TILE_ROWS][c_pitch];
   memset(sums, 0, sizeof sums);
-  FOR(p, k) FOR(i, TILE_ROWS) VECTORS(j, TILE_COLUMNS)
-    vec_store(&sums[i][j], vec_load(&sums[i][j]) + a[i * k + p] * vec_load(panel + p * TILE_COLUMNS + j));
+  FOR(p, k) FOR(i, TILE_ROWS) VECTORS(j, TILE_COLUMNS) {
+    const vec term = a[i * k + p] * vec_load(panel + p * TILE_COLUMNS + j);
+    vec_store(&sums[i][j], vec_load(&sums[i][j]) + term); // here
+  }
   FOR(i, TILE_ROWS) memcpy(c + i * c_pitch, sums[i], TILE_COLUMNS * sizeof(float));"""),
     ("7-depthwise", "is the formula on vectors", RELOADS, """
   FOR(i, s->out_height) FOR(j, s->out_width) VECTORS(c, s->channels) {
@@ -159,7 +163,8 @@ ANSWERS = [
     ("7-depthwise", "makes a pass for each tap", REWRITES, """
   memset(y, 0, s->out_height * s->out_width * s->channels * sizeof(float));
   FOR(r, s->kernel) FOR(t, s->kernel) FOR(i, s->out_height) FOR(j, s->out_width)
-    VECTORS(c, s->channels) vec_store(&Y, vec_load(&Y) + vec_load(&X(r, t)) * vec_load(&W(r, t)));"""),
+    VECTORS(c, s->channels)
+      vec_store(&Y, vec_load(&Y) + vec_load(&X(r, t)) * vec_load(&W(r, t)));"""),
     ("8-transform", "is the formula on vectors", ADDITIONS, """
   FOR(i, 4) FOR(j, 4) VECTORS(c, channels) {
     vec sum = {0};

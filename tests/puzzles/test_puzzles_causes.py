@@ -1,4 +1,4 @@
-"""The likely cause of a slow answer. The judge's clock is replaced, and tells what the test says."""
+"""The likely cause of a slow answer. The judge's clock is replaced by the test's own times."""
 
 import platform
 import re

@@ -47,7 +47,7 @@ def facts(findings: Findings) -> dict[str, object]:
         "scratch": {name: ladder[name].fields.number("workspace_bytes") for name in steps},
         "choice": choice,
         "default": default,
-        "top": leaders(ladder[name] for name in steps if name not in PEERS)[0].name,
+        "top": leaders(_strategies(ladder))[0].name,
         "best": lambda cell, winograd: _best(cell, winograd).name,
         "cells": cells,
         "winograd": tally(compare(_best(cell, True), _best(cell, False)) for cell in cells),
@@ -61,10 +61,15 @@ def _place(trial: Trial) -> tuple[int, int]:
     return trial.count("channels"), trial.count("size")
 
 
+def _strategies(trial: Trial) -> list[Timing]:
+    return [one for one in trial.entries.values() if one.name not in (*OFF_THE_MAP, *PEERS)]
+
+
 def _best(cell: Trial, winograd: bool) -> Timing:
     """Of convkit's Winograd strategies, or of its direct ones."""
-    ours = (e for e in cell.entries.values() if e.name not in (*OFF_THE_MAP, *PEERS))
-    return leaders(entry for entry in ours if ("winograd" in entry.name) == winograd)[0]
+    return leaders(entry for entry in _strategies(cell) if ("winograd" in entry.name) == winograd)[
+        0
+    ]
 
 
 def _ladder(ladder: Trial, steps: dict[str, str]) -> Chart:
