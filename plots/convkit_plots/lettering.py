@@ -67,6 +67,24 @@ def shortened(text: str, width: float, points: float, bold: bool = False) -> str
     return "…"
 
 
+def shortened_apart(names: list[str], width: float, points: float) -> list[str]:
+    """Cuts first what all the names share, so that what tells them apart stays."""
+    for step in (1, -1):  # their starts, and then their ends
+        turned = [name[::step] for name in names]
+        shared = _shared_words(turned)
+        is_too_wide = any(inches(name, points) > width for name in names)
+        if is_too_wide and len(names) > 1 and shared > 1:
+            names = [f"…{name[shared:]}"[::step] for name in turned]
+    return [shortened(name, width, points) for name in names]
+
+
+def _shared_words(names: list[str]) -> int:
+    """The length of their common start, up to a sign such as a dot, and short of any one's end."""
+    first, shortest = names[0], min(map(len, names))
+    ends = (found.end() for found in re.finditer(r"[\W_]", first[: max(0, shortest - 1)]))
+    return max((end for end in ends if all(x.startswith(first[:end]) for x in names)), default=0)
+
+
 def wrapped(text: str, width: float, points: float, bold: bool = False) -> list[str]:
     lines: list[str] = []
     for word in text.split():

@@ -84,7 +84,14 @@ def test_long_names(tmp_path, width):
     content = scattered(3, "/model/encoder/" + "WIDE" * 60 + "/Conv_{}", strategies)
     content["context"]["machine"]["cpu"] = "A processor with a long name " * 8
     drawn = assert_tidy(study_of(tmp_path, content), width)
-    assert "nv_2" in words(dict(drawn)["layers"]), "the ends of names tell them apart"
+    assert "nv_2" in words(dict(drawn)["time"]), "the ends of names tell them apart"
+
+
+@pytest.mark.parametrize("figure", ["overview", "layers"])
+def test_on_a_phone_names_keep_the_middle_that_tells_them_apart(tmp_path, figure):
+    content = scattered(3, "/model/encoder/block.{}/attention/output/Conv", ["blocked"])
+    ((_, sheet),) = sheets(study_of(tmp_path, content), NARROW, only=figure)
+    assert all(f"…{i}…" in words(sheet) for i in range(3))
 
 
 @widths

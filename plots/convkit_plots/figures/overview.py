@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from convkit_plots import cautions, findings, units
+from convkit_plots import cautions, findings, lettering, units
 from convkit_plots.figures import roofs
-from convkit_plots.figures.names import Box
+from convkit_plots.figures.names import GAP, MARKER, Box
 from convkit_plots.results import Study
-from convkit_plots.sheet import MARGIN, Sheet, strategy_keys
+from convkit_plots.sheet import MARGIN, SMALL, Sheet, strategy_keys
 
 
 def draw(study: Study, width: float) -> Sheet | None:
@@ -28,7 +28,9 @@ def draw(study: Study, width: float) -> Sheet | None:
         roofs.keys(dots),
     )
     height = roofs.height_for(study.run.machine, dots, 2.4)
-    column = 1.45 if sheet.is_narrow else 3.1
+    column = 1.7 if sheet.is_narrow else 3.1
+    names = lettering.shortened_apart([d.name for d in dots], column - GAP - MARKER, SMALL)
+    dots = [replace(d, name=name) for d, name in zip(dots, names, strict=True)]
     roofs.plot(sheet, Box(MARGIN, sheet.bottom, sheet.inner, height), dots, column)
     sheet.bottom += height
     sheet.alarm(cautions.points_above_roof(study.whole))

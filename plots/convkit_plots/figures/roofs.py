@@ -130,10 +130,11 @@ def plot(sheet: Sheet, room: Box, dots: list[Dot], column: float) -> None:
         )
         for name, peak in peaks.items()
     ]
+    has_rivals = not all(d.is_chief for d in dots)
     for d in dots:
         colour = style.ALARM if d.result.is_above_roof else style.INK
         marker = dot(d.result.strategy, d.result.estimated)
-        names.append(Name(d.x, d.y, d.name, d.detail, marker, d.is_chief, colour))
+        names.append(Name(d.x, d.y, d.name, d.detail, marker, d.is_chief and has_rivals, colour))
     write_names(sheet, axes, box, names, column)
 
 

@@ -23,15 +23,16 @@ class Row:
 def draw_rows(sheet: Sheet, rows: list[Row], label: str, notes: str) -> tuple[Axes, float]:
     """Draws the rows, and returns their axes, for the caller to scale, with its width."""
     widest = max(lettering.inches(row.layer.name, SMALL) for row in rows)
-    names = min(widest, sheet.inner * 0.3) + 0.1
+    names = min(widest, sheet.inner * 0.4) + 0.1
     width = sheet.inner - names - NOTES
     sheet.text(sheet.width - MARGIN, sheet.bottom, notes, ha="right", color=style.MUTED)
     sheet.bottom += 0.18
     axes = sheet.axes(MARGIN + names, sheet.bottom, width, ROW * len(rows))
 
+    labels = lettering.shortened_apart([row.layer.name for row in rows], names - 0.09, SMALL)
     for i, row in enumerate(rows):
         top = sheet.bottom + (i + 0.5) * ROW - 0.07
-        sheet.text(MARGIN, top, lettering.shortened(row.layer.name, names - 0.09, SMALL))
+        sheet.text(MARGIN, top, labels[i])
         sheet.text(sheet.width - MARGIN, top, row.note, ha="right")
         if i % 2 == 0:
             axes.axhspan(i - 0.5, i + 0.5, color="#f3f5f7", linewidth=0, zorder=0)
