@@ -39,7 +39,8 @@ def race(name: str, rounds: int, path: Path) -> dict[str, Any]:
     """For each contestant: its error, the seconds to its first result, and those of each round."""
     model, x = model_and_input(name)
     exact = copy.deepcopy(model).double()(x.double())
-    torch.onnx.export(model, (x,), path, input_names=["image"], verbose=False)
+    # The exporter that uses Dynamo would add minutes.
+    torch.onnx.export(model, (x,), path, input_names=["image"], dynamo=False)
     openers: dict[str, Callable[[], Call]] = {
         each.name: functools.partial(each.open, {"image": x.numpy()})
         for each in entered(path, THREADS, LIMIT)

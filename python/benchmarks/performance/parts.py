@@ -15,10 +15,8 @@ from typing import Any
 
 from performance import LIMIT, ROUNDS, THREADS, Failure, store
 
-NETWORKS = (
-    "vgg16 unet c3d resnet18 alexnet dcgan deeplab_v3 resnet50 resnext50 wav2vec2 convnext_tiny "
-    "mobilenet_v2"
-)
+NETWORKS = "vgg16 resnet18 alexnet dcgan resnet50 resnext50 wav2vec2 convnext_tiny mobilenet_v2"
+LARGE_NETWORKS = "unet c3d deeplab_v3"  # which take too long to run with AVX2 too
 TRAINED = {2: "vgg16 unet", 4: "convnext_tiny resnet18 resnet50 mobilenet_v2 resnext50"}  # by batch
 QUICK_LAYERS = """\
 name,in,out,size,kernel,pad,groups
@@ -73,12 +71,12 @@ def _in_python(module: str, folder: Path, quick: bool) -> None:
 
 def _forward(folder: Path, quick: bool) -> None:
     """A run under a limit has the contestants in fp32 too."""
-    _bench(folder, "all", NETWORKS, f"{RACE} --error-limit {LIMIT}", quick)
+    _bench(folder, "all", f"{NETWORKS} {LARGE_NETWORKS}", f"{RACE} --error-limit {LIMIT}", quick)
 
 
 def _avx2(folder: Path, quick: bool) -> None:
     if "avx512f" in store.cpu_field("flags").split():
-        _bench(folder, "all", NETWORKS, f"{RACE} --isa avx2", quick)
+        _bench(folder, "all", NETWORKS, f"{RACE} --isa avx2", quick, rounds=6)
 
 
 def _training(folder: Path, quick: bool) -> None:

@@ -24,9 +24,9 @@ class Case(NamedTuple):
 
 
 CASES = (
-    Case("U-Net", True, 2),
+    Case("U-Net", True, 1),
     Case("ResNet-18", True, 8, "inductor"),
-    Case("MobileNet-V2", True, 8),
+    Case("MobileNet-V2", True, 4),
     Case("VGG-16's features", False, 1),
     Case("ResNet-18", False, 1, "inductor"),
     Case("MobileNet-V2", False, 1),
