@@ -39,12 +39,12 @@ static void write_diagnosis(diagnosis *d, const symptoms *s, roof limit) {
     SAY(d, ", so the roof is too low, and no gap is left to explain.");
     return;
   }
-  SAY(d, ". Of the other %s, ", seconds_label(gap).text);
+  SAY(d, ", and takes %s longer than that. ", seconds_label(gap).text);
   if (parts[PART_DRIFT] > parts[d->largest])
-    SAY(d, "%s is the machine running below its best, and the next ",
+    SAY(d, "The machine ran below its best, which accounts for %s; the next ",
         seconds_label(parts[PART_DRIFT]).text);
   else
-    SAY(d, "the ");
+    SAY(d, "The ");
   SAY(d, "largest part, %s, goes to %s", seconds_label(parts[d->largest]).text,
       part_phrase(d->largest));
   if (limit.seconds + parts[PART_DRIFT] < NEAR_ROOF * s->seconds)

@@ -26,17 +26,21 @@ const result *fastest_result(const contest *c) {
 bool multiplies_less(call_cost a, call_cost b) { return needed_flops(a) < 0.8 * needed_flops(b); }
 
 size_t choose_examined(const contest *c, const result *examined[MOST_EXAMINED]) {
+  const double far_behind =
+      3;  // times our fastest; nobody asks why those lose, but for the runner-up
   const result *ours[MAX_CONTESTANTS];
   size_t count = 0;
   for (size_t i = 0, all = rank_results(c, ours); i < all; i++) {
-    const bool is_no_rival = count > 0 && equal(ours[i]->config.strategy, "naive");
-    if (ours[i]->who->alter && ours[i]->work_fraction == 1 && !is_no_rival) ours[count++] = ours[i];
+    const result *r = ours[i];
+    const bool is_rival =
+        count == 0 || (!equal(r->config.strategy, "naive") &&
+                       (i == 1 || median_seconds(r) < far_behind * median_seconds(ours[0])));
+    if (r->who->alter && r->work_fraction == 1 && is_rival) ours[count++] = r;
   }
   for (size_t i = 0; i < count && i < 2; i++) examined[i] = ours[i];
   if (count <= 2) return count;
   const result *fewest = ours[1], *beaten = NULL;
-  const double far_behind = 3 * median_seconds(ours[0]);  // nobody asks why those lose
-  for (size_t i = 1; i < count && median_seconds(ours[i]) < far_behind; i++) {
+  for (size_t i = 1; i < count; i++) {
     if (multiplies_less(ours[i]->config.cost, fewest->config.cost)) fewest = ours[i];
     if (!beaten && beats(ours[0], ours[i])) beaten = ours[i];
   }

@@ -91,7 +91,9 @@ static bool observe(const contest_rules *rules, const ready_layer *layer, observ
   const bool has_threads = rules->threads > 1;
   if (has_threads && !watch_warm(s, (alteration){true, .kernel_calls = 1}, seen, SEEN_ALONE))
     return false;
-  seen->seconds[SEEN_FLOP_ALONE] = has_threads ? 1 / peak_right_now(isa, 1) : 1 / peak;
+  // No thread is slower alone than beside the others, unless something disturbs it.
+  seen->seconds[SEEN_FLOP_ALONE] =
+      1 / (has_threads ? fmax(peak_right_now(isa, 1), peak / rules->threads) : peak);
   const double share = seen->seconds[SEEN_FLOP] / seen->seconds[SEEN_FLOP_ALONE];
   const double *alone = seen->seconds + (has_threads ? SEEN_ALONE : SEEN_WARM);
   for (activity a = 0; a < ACTIVITY_COUNT; a++) seen->seconds[SEEN_ALONE + a] = share * alone[a];

@@ -89,9 +89,8 @@ TEST(fewer_multiplies_win_despite_transforms) {
   ADD("b", 4), ADD("a", 1, [PART_TRANSFORMS] = 1);
   assert_string_equal(
       explain_contest(&the, &ROOFS).text,
-      "a (2.00 ms) is 2.00x as fast as b (4.00 ms), chiefly because it saves 3.00 ms "
-      "on multiplies (100 MFLOP against 400 MFLOP), though it spends 1.00 ms more on "
-      "Winograd's transforms.");
+      "a (2.00 ms) is 2.00x as fast as b (4.00 ms), chiefly because it saves 3.00 ms on multiplies "
+      "(100 MFLOP against 400 MFLOP), though it spends 1.00 ms more on Winograd's transforms.");
   assert_says("arithmetic", "");
 }
 
@@ -122,17 +121,17 @@ TEST(a_lead_in_another_arithmetic_is_put_down_to_its_peak_and_priced_in_error) {
   set_arithmetic(&coarse->config.cost, CVK_INT16);
   ADD("a", 4)->error = 3e-7;
   assert_says("precision",
-              "saves 2.00 ms by multiplying in int16 and not in fp32. The precisions "
-              "differ: a:int16 errs by 2.0e-04, a by 3.0e-07.");
+              "saves 2.00 ms by multiplying in int16 and not in fp32. The precisions differ: "
+              "a:int16 errs by 2.0e-04, a by 3.0e-07.");
 }
 
 TEST(a_tie_says_what_balances_and_whom_the_two_beat) {
   start(LAYER);
   ADD("a", 1, [PART_TRANSFORMS] = 1), ADD("b", 1.5, [PART_TRANSFORMS] = 0.52), ADD("c", 4);
-  assert_says("tie",
-              "a (2.00 ms) ties with b (2.02 ms): a saves 500 us on multiplies (100 MFLOP "
-              "against 150 MFLOP), but spends 480 us more on Winograd's transforms. a is 2.00x "
-              "as fast as c");
+  assert_says(
+      "tie",
+      "a (2.00 ms) ties with b (2.02 ms): a saves 500 us on multiplies (100 MFLOP against 150 "
+      "MFLOP), but spends 480 us more on Winograd's transforms. a is 2.00x as fast as c");
   start(LAYER);
   ADD("a", 1), ADD("b", 1, [PART_PACKING] = 0.01);
   assert_says("tie", "they spend about as long");
@@ -164,8 +163,8 @@ TEST(a_peer_is_compared_and_not_explained) {
   add_timed("peer", &PEER, 100 * MFLOP, 1), ADD("a", 1, [PART_PACKING] = 1),
       ADD("b", 1, [PART_PACKING] = 3);
   assert_says("compared",
-              "peer (1.00 ms) is 2.00x as fast as a (2.00 ms); we cannot see into peer. "
-              "a is 2.00x as fast as b (4.00 ms), chiefly because it saves 2.00 ms on packing.");
+              "peer (1.00 ms) is 2.00x as fast as a (2.00 ms); we cannot see into peer. a is 2.00x "
+              "as fast as b (4.00 ms), chiefly because it saves 2.00 ms on packing.");
   assert_diagnosis(PART_PACKING, "a reaches 50% of its roof");
 }
 
@@ -174,8 +173,8 @@ TEST(one_that_multiplies_least_and_still_loses_is_explained) {
   ADD("a", 2), ADD("b", 2, [PART_PACKING] = 1), ADD("c", 2, [PART_PACKING] = 2);
   ADD("d", 1, [PART_TRANSFORMS] = 4);
   assert_says("packing",
-              "a is 2.50x as fast as d (5.00 ms), chiefly because it saves 4.00 ms on "
-              "Winograd's transforms, though it spends 1.00 ms more on multiplies");
+              "a is 2.50x as fast as d (5.00 ms), chiefly because it saves 4.00 ms on Winograd's "
+              "transforms, though it spends 1.00 ms more on multiplies");
 }
 
 TEST(a_call_is_never_said_to_cost_more_than_it_took) {
@@ -197,9 +196,9 @@ TEST(the_diagnosis_names_the_largest_part_and_lists_the_shares) {
   start(LAYER);
   ADD("a", 2, [PART_MEMORY] = 1.4, [PART_THREADS] = 0.6)->config.cost.weight_bytes = 1 << 20;
   assert_diagnosis(PART_MEMORY,
-                   "a reaches 50% of its roof, the FMA peak. Of the other 2.00 ms, the "
-                   "largest part, 1.40 ms, goes to waiting for memory: with warm caches "
-                   "the same call takes 2.60 ms. Most of its data is weights, 1.00 MiB");
+                   "a reaches 50% of its roof, the FMA peak, and takes 2.00 ms longer than that. "
+                   "The largest part, 1.40 ms, goes to waiting for memory: with warm caches the "
+                   "same call takes 2.60 ms. Most of its data is weights, 1.00 MiB");
   assert_string_equal(diagnose_contest(&the, &ROOFS).shares, "50% roof, 35% memory, 15% threads");
 }
 
@@ -228,9 +227,9 @@ TEST(the_advice_follows_the_evidence) {
   assert_diagnosis(PART_THREADS, "2 of them run it 1.00 times as fast as one");
   start(LAYER);
   ADD("a", 1, [PART_DRIFT] = 0.5, [PART_PACKING] = 0.4);
-  assert_diagnosis(PART_PACKING,
-                   "500 us is the machine running below its best, and the next largest part, 400 "
-                   "us, goes to packing");
+  assert_diagnosis(
+      PART_PACKING,
+      "below its best, which accounts for 500 us; the next largest part, 400 us, goes to packing");
   start(LAYER);
   ADD("a", 1, [PART_THREADS] = 0.05);
   assert_diagnosis(PART_THREADS, "Little is left to gain");
