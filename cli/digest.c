@@ -90,9 +90,11 @@ static void print_stake(const study *s, stake layer_stake, double whole, double 
   print_digest_row(s, c);
   if (!chosen_on(c)) return;
   const label uses = label_of(" in %lld uses", (long long)c->layer->count);
-  const description share =
-      description_of("%s; %.0f%% of the time%s.", describe_layer(c->layer).text,
-                     100 * layer_stake.spent / whole, c->layer->count > 1 ? uses.text : "");
+  const description shape = describe_layer(c->layer);
+  const bool was_cut = strlen(c->layer->name) > NAME_WIDTH && !strstr(c->layer->name, shape.text);
+  const description share = description_of(
+      "%s%s%s; %.0f%% of the time%s.", was_cut ? c->layer->name : "", was_cut ? ": " : "",
+      shape.text, 100 * layer_stake.spent / whole, c->layer->count > 1 ? uses.text : "");
   char *text = format_new("%s %s", share.text, diagnose_contest(c, &s->ceilings).text);
   *spare -= (double)count_wrapped_lines("    ", text) - 1;
   print_wrapped(stdout, "    ", *spare >= 0 ? trim(text) : share.text);

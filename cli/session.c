@@ -1,6 +1,5 @@
 #include "cli/session.h"
 
-#include <time.h>
 #include <unistd.h>
 
 #include "bench/analysis/roofline.h"
@@ -19,8 +18,6 @@
 #include "cli/model_race.h"
 #include "cli/saving.h"
 #include "cli/table.h"
-
-enum { FIRST_PROGRESS_SECONDS = 15 };
 
 void take_the_cpu(const options *o) {
   // likwid binds for itself. Shards that run side by side would all be bound to the first cores.
@@ -118,17 +115,6 @@ static void print_finished(const options *o, const study *s, const contest *c) {
   if (lists_every_layer(o, s)) print_digest_row(s, c);
 }
 
-// A log has no status line, so a long run that prints no rows says now and then how far it is. The
-// waits double, which keeps such lines few.
-static void log_progress(const options *o, const study *s, time_t start, double *wait) {
-  if (isatty(STDERR_FILENO) || detail_of(o, s) == WHOLE_TABLE || lists_every_layer(o, s)) return;
-  const double seconds = difftime(time(NULL), start);
-  if (seconds < *wait || s->finished == own_layer_count(s)) return;
-  fprintf(stderr, "progress: %zu of %zu layers in %.0f s\n", s->finished, own_layer_count(s),
-          seconds);
-  *wait = 2 * seconds;
-}
-
 // Checks and times the next sequence of layers, and prints them.
 static bool run_sequence(const options *o, study *s, const setting *place, sequence *next,
                          int *next_id) {
@@ -153,15 +139,12 @@ static bool run_sequences(const options *o, study *s, const setting *place) {
   s->contests = allocate(own_layer_count(s), sizeof(contest));
   network n = {.end = s->layers.layers};
   int next_id = 0;
-  const time_t start = time(NULL);
-  double wait = FIRST_PROGRESS_SECONDS;
   while (s->finished < own_layer_count(s)) {
     const layer *first = s->own.first + s->finished;
     while (n.end <= first) n = network_from(&s->rules, n.end, s->layers.layers + s->layers.count);
     sequence next;
     plan_sequence(&s->rules, &n, first, s->own.end, &next);
     if (!run_sequence(o, s, place, &next, &next_id)) return false;
-    log_progress(o, s, start, &wait);
   }
   return !interruption();
 }
@@ -170,6 +153,8 @@ static int run_study(const options *o, study *s) {
   const setting place = {"", allowed_cpus(), is_being_counted() ? 1 : o->threads};
   set_up_peers(o->isa, o->threads, &s->rules.contestants);
   note_idle_limit(o);
+  const detail shown = detail_of(o, s);
+  if (shown == DIGEST && !lists_every_layer(o, s)) log_progress();
   if (s->rules.timed) {
     warn_of_conditions(&place);
     // Before our own threads start, since they may spin.
@@ -177,7 +162,6 @@ static int run_study(const options *o, study *s) {
     if (!get_ceilings(o->isa, o->threads, false, &s->ceilings)) return failure_status();
     add_peaks(&s->ceilings, arithmetics_under(o->error_limit, o->isa));
   }
-  const detail shown = detail_of(o, s);
   if (shown != VERDICT_ALONE) print_heading(s);
   if (lists_every_layer(o, s)) {
     putchar('\n');

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "bench/support/memory.h"
@@ -67,11 +68,30 @@ size_t count_warnings(const char *kind) {
 
 void set_task(const char *format, ...) { WITH_ARGUMENTS(format_message(task, format, arguments)); }
 
+enum { FIRST_LOGGED_SECONDS = 20, LOGGING_GROWTH = 3 };
+static time_t logging_start, next_logged;  // 0 unless progress is logged
+
+void log_progress(void) {
+  logging_start = time(NULL);
+  next_logged = logging_start + FIRST_LOGGED_SECONDS;
+}
+
+static void log_step(const char *message) {
+  const time_t now = time(NULL);
+  if (!logging_start || now < next_logged) return;
+  next_logged = logging_start + LOGGING_GROWTH * (now - logging_start);
+  fflush(stdout);
+  fprintf(stderr, "after %.0f s: %s\n", difftime(now, logging_start), message);
+}
+
 void show_step(const char *format, ...) {
-  if (!isatty(STDERR_FILENO)) return;
   char step[MESSAGE_SIZE];
   WITH_ARGUMENTS(format_message(step, format, arguments));
   const description message = description_of("%s: %s", task, step);
+  if (!isatty(STDERR_FILENO)) {
+    log_step(message.text);
+    return;
+  }
   // A line that wraps could not be erased.
   struct winsize window = {0};
   const bool known = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0;

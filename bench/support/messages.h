@@ -59,3 +59,6 @@ size_t count_warnings(const char *kind);
 PRINTF_LIKE(1) void set_task(const char *format, ...);
 PRINTF_LIKE(1) void show_step(const char *format, ...);
 void clear_progress(void);
+
+// From now on, where standard error is no terminal, it gets the status line at growing intervals.
+void log_progress(void);
