@@ -1,5 +1,6 @@
 // convkit compare: says how two runs differ in their conditions, and what changed between them.
 #include <stdlib.h>
+#include <string.h>
 
 #include "bench/analysis/comparison.h"
 #include "bench/contestants/peers/peers.h"
@@ -106,7 +107,10 @@ static void print_finding(const finding *f) {
   const change c = f->change;
   char *name = format_new("%s%s%s%s", f->layer ? "" : "total of ", f->layer ? f->layer : f->source,
                           f->strategy ? ", " : "", f->strategy ? f->strategy : "");
-  printf("  %-*s", f->has_times || *f->note ? NAME_WIDTH : 0, name);
+  if (f->has_times && strlen(name) > NAME_WIDTH)
+    printf("  %s\n  %*s", name, NAME_WIDTH, "");
+  else
+    printf("  %-*s", f->has_times || *f->note ? NAME_WIDTH : 0, name);
   if (f->has_times && c.low > 0)
     printf(" %8s %8s %6s %6s  %s to %s", seconds_label(c.before).text, seconds_label(c.after).text,
            percent(c.drift).text, percent(c.ratio).text, percent(c.low).text, percent(c.high).text);

@@ -1,9 +1,11 @@
 // The short form of the table: a line for a layer, in place of a line for each contestant. Of a
 // network it shows the layers with the most time at stake, and says what holds each back.
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "bench/analysis/diagnosis.h"
+#include "bench/analysis/explain.h"
 #include "bench/analysis/roofline.h"
 #include "bench/analysis/totals.h"
 #include "bench/support/memory.h"
@@ -14,8 +16,8 @@
 enum { NAME_WIDTH = 21 };
 
 // A network's digest stays under 100 lines. Its rows, titles and totals, its progress and all that
-// ./run adds take up to 57. The rest are for sentences, and the diagnoses get what others leave.
-enum { SENTENCE_LINES = 42 };
+// ./run adds take up to 54. The rest are for sentences, and the layers get what others leave.
+enum { SENTENCE_LINES = 45 };
 
 // The library's own choice, under the limit if there is one; or else the fastest; or NULL.
 static const result *chosen_on(const contest *c) {
@@ -65,18 +67,22 @@ void print_digest_row(const study *s, const contest *c) {
          other ? other->config.strategy : "-", other ? time_of(other).text : "-", speed.text);
 }
 
+// What can be said under a layer's row. Each has all that the one before has.
+typedef enum { SHARE, DIAGNOSIS, CONTEST } depth;
+
 typedef struct {
   const contest *contest;
   double spent, at_stake;  // seconds, in all the layer's uses
+  depth depth;
 } stake;
 
 // The time that would be saved at the roof, or by a contestant that is faster still.
 static stake stake_in(const study *s, const contest *c) {
   const result *chosen = chosen_on(c);
-  if (!chosen) return (stake){c, 0, -1};
+  if (!chosen) return (stake){c, 0, -1, SHARE};
   const double uses = (double)c->layer->count, seconds = median_seconds(chosen);
   const double least = fmin(roof_of(s, c, chosen).seconds, median_seconds(fastest_result(c)));
-  return (stake){c, uses * seconds, uses * (seconds - least)};
+  return (stake){c, uses * seconds, uses * (seconds - least), SHARE};
 }
 
 static int by_falling_stake(const void *first, const void *second) {
@@ -84,21 +90,47 @@ static int by_falling_stake(const void *first, const void *second) {
   return (a < b) - (a > b);
 }
 
-// The diagnosis is left out unless its further lines fit in *spare, from which they are taken.
-static void print_stake(const study *s, stake layer_stake, double whole, double *spare) {
-  const contest *c = layer_stake.contest;
-  print_digest_row(s, c);
-  if (!chosen_on(c)) return;
-  const label uses = label_of(" in %lld uses", (long long)c->layer->count);
-  const description shape = describe_layer(c->layer);
-  const bool was_cut = strlen(c->layer->name) > NAME_WIDTH && !strstr(c->layer->name, shape.text);
-  const description share = description_of(
-      "%s%s%s; %.0f%% of the time%s.", was_cut ? c->layer->name : "", was_cut ? ": " : "",
-      shape.text, 100 * layer_stake.spent / whole, c->layer->count > 1 ? uses.text : "");
-  char *text = format_new("%s %s", share.text, diagnose_contest(c, &s->ceilings).text);
-  *spare -= (double)count_wrapped_lines("    ", text) - 1;
-  print_wrapped(stdout, "    ", *spare >= 0 ? trim(text) : share.text);
+static const char INDENT[] = "    ";
+
+// The caller frees the text.
+static char *remarks_on(const study *s, const stake *layer_stake, double whole, depth how_deep) {
+  const contest *c = layer_stake->contest;
+  const layer *l = c->layer;
+  const description shape = describe_layer(l);
+  char text[4 * MESSAGE_SIZE] = "";
+  if (strlen(l->name) > NAME_WIDTH && !strstr(l->name, shape.text))
+    append(text, sizeof text, "%s: ", l->name);
+  append(text, sizeof text, "%s; %.0f%% of the time%s.", shape.text,
+         whole > 0 ? 100 * layer_stake->spent / whole : 0,
+         l->count > 1 ? label_of(" in %lld uses", (long long)l->count).text : "");
+  if (how_deep >= CONTEST) {
+    const explanation why = explain_contest(c, &s->ceilings);
+    const char *end = strstr(why.text, ". ");  // of its first sentence
+    append(text, sizeof text, " %.*s", end ? (int)(end - why.text) + 1 : INT_MAX, why.text);
+  }
+  const diagnosis d = diagnose_contest(c, &s->ceilings);
+  if (how_deep >= DIAGNOSIS && d.subject)
+    append(text, sizeof text, " %s%s",
+           d.subject == chosen_on(c) ? "" : "Only convkit's fastest was examined: ", d.text);
+  return format_new("%s", trim(text));
+}
+
+static double lines_of(const study *s, const stake *layer_stake, double whole, depth how_deep) {
+  char *text = remarks_on(s, layer_stake, whole, how_deep);
+  const size_t lines = count_wrapped_lines(INDENT, text);
   free(text);
+  return (double)lines;
+}
+
+// Every layer gets its share; then each in turn its diagnosis, and then its contest, while there
+// are lines to spare.
+static void deal_lines(const study *s, stake *stakes, size_t count, double whole, double spare) {
+  for (depth d = SHARE; d <= CONTEST; d++) {
+    for (stake *each = stakes; each < stakes + count; each++) {
+      spare -= lines_of(s, each, whole, d) - (d > SHARE ? lines_of(s, each, whole, d - 1) : 0);
+      if (spare >= 0) each->depth = d;
+    }
+  }
 }
 
 void print_weightiest(const study *s, size_t most, bool keeps_short) {
@@ -115,9 +147,13 @@ void print_weightiest(const study *s, size_t most, bool keeps_short) {
     fputs("\nThe layers, by the time at stake", stdout);
   puts(" (--show all gives every contestant on each):");
   print_digest_header();
-  const size_t taken = wrapped_lines_printed() + count_recommendation_lines(s) + most;
-  double spare = keeps_short ? SENTENCE_LINES - (double)taken : INFINITY;
-  for (size_t i = 0; i < most && i < s->finished; i++) print_stake(s, stakes[i], whole, &spare);
+  const size_t shown = most < s->finished ? most : s->finished;
+  const size_t taken = wrapped_lines_printed() + count_recommendation_lines(s);
+  deal_lines(s, stakes, shown, whole, keeps_short ? SENTENCE_LINES - (double)taken : INFINITY);
+  for (const stake *each = stakes; each < stakes + shown; each++) {
+    print_digest_row(s, each->contest);
+    print_line(INDENT, remarks_on(s, each, whole, each->depth));
+  }
   free(stakes);
 }
 

@@ -17,7 +17,7 @@ void print_digest_header(void);
 void print_digest_row(const study *s, const contest *c);
 void print_wrong_results(const study *s);  // a line for each contestant that has any
 
-// The layers with the most time at stake. To keep short, it may leave out the last diagnoses.
+// The layers with the most time at stake. To keep short, it may say less of them.
 void print_weightiest(const study *s, size_t most, bool keeps_short);
 
 typedef enum { VERDICT_ALONE, DIGEST, WHOLE_TABLE } detail;
