@@ -40,7 +40,7 @@ CVK_INLINE const float *cvk_start_row(const cvk_microtile *t, int row, int64_t c
 // The same for a residual, unless that is C itself. Its rows are taken to be as far apart as C's.
 void cvk_prefetch_addend(const cvk_microtile *t);
 CVK_INLINE void cvk_prefetch_residual(const cvk_microtile *t) {
-  if (t->epilogue->addend && t->c.addend[0] != t->c.out[0]) cvk_prefetch_addend(t);
+  if (t->epilogue->addend) cvk_prefetch_addend(t);
 }
 
 struct cvk_strip;

@@ -61,7 +61,7 @@ cvk_prefetch cvk_plan_prefetch(const cvk_gemm_block *block, cvk_upcoming first,
 }
 
 __attribute__((noinline)) void cvk_prefetch_addend(const cvk_microtile *t) {
-  for (int r = 0; r < t->rows; r++)
+  for (int r = 0; r < t->rows && t->c.addend[r] != t->c.out[r]; r++)
     for (int64_t j = 0; j < t->columns; j += CVK_LINE_FLOATS)
       cvk_prefetch_line(cvk_address_of(t->c.addend[r], t->column + t->prefetch->c_ahead + j));
 }

@@ -74,7 +74,8 @@ static kernel_census census_of(const char *layer) {
   problem p = typed_problem(layer, PASS_FORWARD);
   const contestant who = library_conv("blocked");
   prepared_contestant c;
-  assert_true(create_tensors(&p) && prepare_contestant(&who, &p, &(configuration){0}, &c));
+  assert_true(create_tensors(&p));
+  assert_true(prepare_contestant(&who, &p, &(configuration){0}, &c));
   run_altered(&c, (alteration){.kernel_calls = 0});
   release_contestant(&c);
   destroy_tensors(&p);
