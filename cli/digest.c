@@ -111,7 +111,7 @@ static char *remarks_on(const study *s, const stake *layer_stake, double whole, 
   const diagnosis d = diagnose_contest(c, &s->ceilings);
   if (how_deep >= DIAGNOSIS && d.subject)
     append(text, sizeof text, " %s%s",
-           d.subject == chosen_on(c) ? "" : "Only convkit's fastest was examined: ", d.text);
+           d.subject == chosen_on(c) ? "" : "convkit's fastest here is another: ", d.text);
   return format_new("%s", trim(text));
 }
 

@@ -54,7 +54,8 @@ static void warn_if_unfair(const peer_library *peer, cvk_isa isa, int threads) {
   const peer_facts facts = peer->describe();
   if (is_outdated(peer))
     warn("peer",
-         "%s %s is outdated, and a current one may be faster; ./run gets one from conda-forge",
+         "%s %s is outdated, and a current one may be faster; ./run gets one if it finds "
+         "micromamba or conda",
          peer->name, facts.version);
   if (facts.log_variables)
     warn("peer", "%s logs within each call, which flatters convkit; unset %s", peer->name,
