@@ -17,7 +17,7 @@ from performance import LIMIT, ROUNDS, THREADS, Failure, store
 
 NETWORKS = "vgg16 resnet18 alexnet dcgan resnet50 resnext50 wav2vec2 convnext_tiny mobilenet_v2"
 LARGE_NETWORKS = "unet c3d deeplab_v3"  # which take too long to run with AVX2 too
-TRAINED = {2: "vgg16 unet", 4: "convnext_tiny resnet18 resnet50 mobilenet_v2 resnext50"}  # by batch
+TRAINED = {2: "vgg16", 4: "convnext_tiny resnet18 resnet50 mobilenet_v2 resnext50"}  # by batch
 QUICK_LAYERS = """\
 name,in,out,size,kernel,pad,groups
 dense,16,16,8,3,1,1
