@@ -79,9 +79,9 @@ def draw(models: Sequence[Model], conditions: str) -> sheet.Canvas:
     page.bottom = top + height + 0.5
     rounds = units.counted(len(models[0].rounds[OURS]), "round")
     page.paragraph(
-        f"Each bar is the median of {rounds} at batch 1, from an ONNX file, with its interval; "
-        "averages are geometric. Errors are the output's, against fp64, and the random weights "
-        f"magnify them. {conditions}",
+        "Under each model is its faster peer in fp32, which the line at 1 stands for. A bar is the "
+        f"median of {rounds} at batch 1, with its confidence interval; averages are geometric. "
+        f"Errors are the output's, against fp64, and random weights magnify them. {conditions}",
         sheet.SMALL,
         colour=style.MUTED,
     )

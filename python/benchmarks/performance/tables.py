@@ -105,11 +105,14 @@ def fields_of(layer: Layer) -> dict[str, str]:
 
 
 def phrase(layer: Layer) -> str:
-    """As in "depthwise 3×3 at stride 2, 96→96"."""
+    """As in "depthwise 3×3 at stride 2, 96→96 on 112×112"."""
     fields = fields_of(layer)
     kernel, groups = fields["kernel"], fields.get("groups", "1")
     rank = 1 if "length" in fields else max(2, fields["size"].count("x") + 1)
-    kernel = (kernel if "x" in kernel else "x".join([kernel] * rank)).replace("x", "×")
+    kernel, size = (
+        (sizes if "x" in sizes else "x".join([sizes] * rank)).replace("x", "×")
+        for sizes in (kernel, fields.get("size") or fields["length"])
+    )
     words = [
         "transposed " * ("transposed" in fields),
         "depthwise " * (groups == fields["in"] != "1"),
@@ -118,6 +121,7 @@ def phrase(layer: Layer) -> str:
         f" at dilation {fields['dilation']}" if "dilation" in fields else "",
         f", {fields['in']}→{fields['out']}",
         f" in {groups} groups" * (groups not in ("1", fields["in"])),
+        f" on {size}",
     ]
     return "".join(words)
 
