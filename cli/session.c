@@ -172,7 +172,7 @@ static int run_study(const options *o, study *s) {
   s->is_complete = run_sequences(o, s, &place);
   markers_close();
   clear_progress();
-  if (s->ceilings.peak > first_peak)
+  if (s->ceilings.peak > 1.01 * first_peak)  // less moves no printed share by more than a point
     notice(
         "the peak rose from %.0f to %.0f GFLOP/s during the run; saved results use the latter for "
         "every layer",
