@@ -3,20 +3,18 @@
 import copy
 import math
 import re
-import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from convkit._turns import LEAST_TURN, error_bound, rounds_of
+from convkit._turns import BUDGET, LEAST_TURN, USUAL_ROUNDS, error_bound, take_turns
 from convkit_onnx.tensors import RefusalError
 from convkit_race.contestants import Call, Contestant, SessionCall
 from convkit_race.feeds import Feeds
 from convkit_race.reference import distance, exact_outputs
 
-USUAL_ROUNDS, LEAST_ROUNDS, BUDGET = 12, 6, 30.0  # as for the layers; the last is in seconds
 SPINNING = 0.15  # seconds for which the last contestant's threads may keep their cores
 WRONG = 0.1  # A model may magnify a layer's error some hundred times, but a fault gives about 1.
 FP64 = "fp64"
@@ -75,13 +73,8 @@ def time_rounds(
 ) -> dict[str, list[float]]:
     """The seconds of one call in each round. A lone thread has no pool that could spin."""
     warm_up = SPINNING if threads > 1 else 0
-    deadline = time.perf_counter() + BUDGET
-
-    def is_enough(done: int) -> bool:
-        is_late = done >= LEAST_ROUNDS and time.perf_counter() > deadline
-        return done >= rounds if rounds else done >= USUAL_ROUNDS or is_late
-
-    return rounds_of(calls, is_enough, warm_up, max(least_turn, warm_up / 3))
+    budget = math.inf if rounds else BUDGET
+    return take_turns(calls, rounds or USUAL_ROUNDS, budget, warm_up, max(least_turn, warm_up / 3))
 
 
 def _gist(error: Exception) -> str:

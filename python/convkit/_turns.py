@@ -1,5 +1,6 @@
 """Comparing ways to run a whole model: how far its outputs may be off, and timing by turns."""
 
+import math
 import time
 from collections.abc import Callable, Mapping
 from typing import TypeVar
@@ -8,6 +9,7 @@ Key = TypeVar("Key")
 
 DEFAULT_LIMIT = 1e-5  # the library's, on a layer's error
 LEAST_TURN = 0.01  # seconds; quicker calls are repeated to fill it
+USUAL_ROUNDS, LEAST_ROUNDS, BUDGET = 12, 6, 30.0  # as the command has them; the last is in seconds
 
 
 def error_bound(error_limit: float = 0) -> float:
@@ -15,21 +17,24 @@ def error_bound(error_limit: float = 0) -> float:
     return 10 * max(error_limit, DEFAULT_LIMIT)
 
 
-def rounds_of(
+def take_turns(
     calls: Mapping[Key, Callable[[], object]],
-    is_enough: Callable[[int], bool],
+    rounds: int,
+    budget: float = math.inf,
     warm_up: float = 0,
     least_turn: float = LEAST_TURN,
 ) -> dict[Key, list[float]]:
-    """The seconds of one call in each round, until the number of rounds is enough. Each round
-    starts with another contestant, and each turn with untimed calls: one, or as many as fill
-    `warm_up` seconds."""
+    """The seconds of one call in each round. Each round starts with another contestant, and each
+    turn with untimed calls: one, or as many as fill `warm_up` seconds. Past `budget` seconds,
+    LEAST_ROUNDS do."""
     times: dict[Key, list[float]] = {key: [] for key in calls}
-    order, done = list(calls), 0
-    while not is_enough(done):
+    order, deadline = list(calls), time.perf_counter() + budget
+    for done in range(rounds):
+        if done >= LEAST_ROUNDS and time.perf_counter() > deadline:
+            break
         for key in order:
             times[key].append(_turn(calls[key], warm_up, least_turn))
-        order, done = order[1:] + order[:1], done + 1
+        order = order[1:] + order[:1]
     return times
 
 

@@ -32,8 +32,7 @@ def clock(monkeypatch):
         clock.now += 0.02
         return clock.now
 
-    for module in (_timing, _turns):
-        monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=read))
+    monkeypatch.setattr(_turns, "time", SimpleNamespace(perf_counter=read))
     return clock
 
 
@@ -263,12 +262,12 @@ def test_the_wheels_own_command_is_found_without_the_path(tmp_path, monkeypatch,
 
 def test_contestants_take_turns_and_each_starts_a_round():
     order = []
-    _timing.take_turns({name: lambda name=name: order.append(name) for name in "abc"}, rounds=3)
+    _turns.take_turns({name: lambda name=name: order.append(name) for name in "abc"}, rounds=3)
     assert "".join(order) == "aabbccbbccaaccaabb"
 
 
 def test_a_budget_leaves_six_rounds():
-    assert len(_timing.take_turns({"a": list}, rounds=12, budget=0)["a"]) == 6
+    assert len(_turns.take_turns({"a": list}, rounds=12, budget=0)["a"]) == 6
 
 
 def test_outputs_are_compared_wherever_they_are_and_whatever_they_hold():

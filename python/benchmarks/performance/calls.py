@@ -8,7 +8,7 @@ from torch import nn
 
 import convkit
 import convkit.torch
-from convkit.torch._timing import take_turns
+from convkit._turns import take_turns
 from performance import ROUNDS, THREADS
 
 LAYERS = ((8, 4), (1, 28), (16, 16), (32, 14))  # the channels and the size; each kernel is 3x3

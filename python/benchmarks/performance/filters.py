@@ -8,7 +8,7 @@ import scipy.ndimage
 import scipy.signal
 
 import convkit
-from convkit._turns import rounds_of
+from convkit._turns import take_turns
 from performance import ROUNDS
 
 FILTERS = (  # the image, and the kernel
@@ -32,7 +32,7 @@ def compare(size: tuple[int, int], taps: tuple[int, int], rounds: int) -> dict[s
     }
     for peer in ("ndimage", "signal"):
         np.testing.assert_allclose(calls["convkit"](), calls[peer](), rtol=1e-5)
-    return rounds_of(calls, lambda done: done == rounds)
+    return take_turns(calls, rounds)
 
 
 def measure(quick: bool) -> dict[str, Any]:

@@ -9,9 +9,9 @@ import torch
 import torch._inductor.config
 from torch import Tensor, nn
 
-from convkit._turns import error_bound
+from convkit._turns import error_bound, take_turns
 from convkit.torch import accelerate
-from convkit.torch._timing import difference, take_turns
+from convkit.torch._timing import difference
 from performance import ROUNDS, THREADS, Failure
 from performance.networks import NETWORKS, TRIAL
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from convkit._library import InvalidError
-from convkit._turns import error_bound
+from convkit._turns import error_bound, take_turns
 from convkit.torch import _timing
 from convkit.torch._accelerate import CHANNELS_LAST, accelerate, restore
 from convkit.torch._intervals import (
@@ -161,7 +161,7 @@ class Contest:
                 )
 
     def run(self, rounds: int, budget: float) -> Outcome:
-        times = _timing.take_turns(self._admitted, rounds, budget)
+        times = take_turns(self._admitted, rounds, budget)
         ways = list(self._ways)
         keys = sorted(times, key=lambda key: (ways.index(key[0]), statistics.median(times[key])))
         before = times[keys[0]]

@@ -16,6 +16,7 @@ import torch
 from torch import nn
 
 from convkit._library import Error, InvalidError, checked_limit, int64
+from convkit._turns import BUDGET, USUAL_ROUNDS
 from convkit.torch._command import Command
 from convkit.torch._contest import Contest, Outcome, Timing
 from convkit.torch._intervals import ENOUGH_ROUNDS
@@ -23,7 +24,6 @@ from convkit.torch._layers import as_csv, left_out, survey
 from convkit.torch._timing import tensors_in
 from convkit.torch._trial import Example, copy_of, guarding, inputs_of, leaving_no_trace
 
-_ROUNDS, _BUDGET = 12, 30.0  # the command's own defaults
 _MOST_ROUNDS = 1000
 
 
@@ -77,7 +77,7 @@ def study(
         with _folder_with(source, as_csv(noted)) as work:
             command.run(work, "report", "--check", "forward", *keeping)
         _say("timing the whole model")
-        outcome = contest.run(rounds or _ROUNDS, _BUDGET if rounds is None else float("inf"))
+        outcome = contest.run(rounds or USUAL_ROUNDS, BUDGET if rounds is None else float("inf"))
     del contest, twin  # the command may need their memory
     if noted.others:
         outcome.notes.append(f"Among the layers, {left_out(noted)}.")

@@ -1,15 +1,11 @@
-"""Comparing ways to run a whole model: first their outputs, and then their times."""
+"""Comparing the outputs of two ways to run a whole model. convkit._turns compares their times."""
 
 import dataclasses
 import math
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor
-
-from convkit._turns import Key, rounds_of
-from convkit.torch._intervals import ENOUGH_ROUNDS
 
 
 def tensors_in(value: object) -> list[Tensor]:
@@ -42,18 +38,3 @@ def _distance(a: Tensor, b: Tensor) -> float:
     a, b = a.to(wide), b.to(wide)
     distance = float((a - b)[~same].norm() / b[b.isfinite()].norm())
     return math.inf if math.isnan(distance) else distance
-
-
-def take_turns(
-    calls: Mapping[Key, Callable[[], object]],
-    rounds: int,
-    budget: float = math.inf,
-    warm_up: float = 0,
-) -> dict[Key, list[float]]:
-    """As rounds_of() does. Past `budget` seconds, ENOUGH_ROUNDS do."""
-    deadline = time.perf_counter() + budget
-
-    def is_enough(done: int) -> bool:
-        return done >= rounds or (done >= ENOUGH_ROUNDS and time.perf_counter() > deadline)
-
-    return rounds_of(calls, is_enough, warm_up)
