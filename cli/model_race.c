@@ -111,14 +111,6 @@ const cJSON *baseline_of(const cJSON *race) {
   return runtime;
 }
 
-static void put_interval(cJSON *json, const char *middle, const char *low, const char *high,
-                         interval i) {
-  put_number(json, middle, i.middle);
-  if (i.confidence == 0) return;
-  put_number(json, low, i.low);
-  put_number(json, high, i.high);
-}
-
 static void judge_race(cJSON *race, bool disturbed) {
   static const char *const standings[] = {"slower", "tied", "faster"};
   const cJSON *baseline = baseline_of(race);

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "bench/analysis/statistics.h"
-#include "bench/support/text.h"
 
 // Experiments may contradict each other by this share of the time, as any two timings do. What
 // goes beyond it is unexplained.
@@ -34,9 +33,7 @@ static double beyond(double larger, double smaller, double *contradictions) {
 static void divide_products(const result *r, const observations *seen, double products,
                             double at_peak, double *parts, double *contradictions) {
   if (!seen->kernel.has_kernel) {
-    const bool is_all_loops = equal(r->config.strategy, "naive");
-    parts[is_all_loops ? PART_LOOPS : PART_UNEXPLAINED] +=
-        beyond(products, at_peak, contradictions);
+    parts[is_naive(r) ? PART_LOOPS : PART_UNEXPLAINED] += beyond(products, at_peak, contradictions);
     return;
   }
   // The kernel was timed on all threads. If it is faster on one, that is in the threads' part.

@@ -126,7 +126,7 @@ static void for_loops(description *d, const symptoms *s) {
     SAY(d,
         ". So short a call is mostly what any call costs, and stopwatches cannot divide it; only "
         "more work in each call would share that cost.");
-  else if (is_strategy(s, "naive"))
+  else if (is_naive(s->r))
     SAY(d, ": it is plain loops without vectors, which only so small a layer can afford.");
   else
     SAY(d,

@@ -30,7 +30,6 @@ typedef struct {
 } differences;
 
 static const char *name_of(const result *r) { return r->config.strategy; }
-static bool is_naive(const result *r) { return equal(name_of(r), "naive"); }
 
 static label flops_label(const result *r) {
   static const char *const units[] = {"FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP"};
@@ -52,8 +51,7 @@ static differences differences_of(pair p) {
   const breakdown a = break_down(p.c, p.a, p.roofs), b = break_down(p.c, p.b, p.roofs);
   differences d = {{0}};
   for (part i = 0; i < PART_COUNT; i++) d.gain[i] = b.spent[i] - a.spent[i];
-  // Both met the same machine, so its drift is just a dearer multiply.
-  d.gain[PART_ROOF] += d.gain[PART_DRIFT], d.gain[PART_DRIFT] = 0;
+  d.gain[PART_DRIFT] = 0;  // both met the same machine
   const double flops_a = needed_flops(p.a->config.cost), flops_b = needed_flops(p.b->config.cost);
   if (flops_a > 0 && flops_b > 0) {
     const double each_a = a.spent[PART_ROOF] / flops_a, each_b = b.spent[PART_ROOF] / flops_b;

@@ -1,7 +1,5 @@
 #include "bench/analysis/standings.h"
 
-#include "bench/support/text.h"
-
 bool beats(const result *a, const result *b) {
   return judge_speedup(ratio_interval(b, a), a->disturbed) == IS_FASTER;
 }
@@ -26,15 +24,15 @@ const result *fastest_result(const contest *c) {
 bool multiplies_less(call_cost a, call_cost b) { return needed_flops(a) < 0.8 * needed_flops(b); }
 
 size_t choose_examined(const contest *c, const result *examined[MOST_EXAMINED]) {
-  const double far_behind =
-      3;  // times our fastest; nobody asks why those lose, but for the runner-up
+  // Nobody asks why those lose who take so many times as long, but for the runner-up.
+  const double far_behind = 3;
   const result *ours[MAX_CONTESTANTS];
   size_t count = 0;
   for (size_t i = 0, all = rank_results(c, ours); i < all; i++) {
     const result *r = ours[i];
     const bool is_rival =
-        count == 0 || (!equal(r->config.strategy, "naive") &&
-                       (i == 1 || median_seconds(r) < far_behind * median_seconds(ours[0])));
+        count == 0 ||
+        (!is_naive(r) && (i == 1 || median_seconds(r) < far_behind * median_seconds(ours[0])));
     if (r->who->alter && r->work_fraction == 1 && is_rival) ours[count++] = r;
   }
   for (size_t i = 0; i < count && i < 2; i++) examined[i] = ours[i];

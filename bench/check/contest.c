@@ -33,6 +33,8 @@ typedef struct {
       baseline;  // the default choice, on the part; without a state if there is no part
 } checker;
 
+bool is_naive(const result *r) { return equal(r->config.strategy, "naive"); }
+
 problem problem_for(const contest_rules *rules, const layer *l) {
   return (problem){.pass = rules->pass,
                    .repacks = rules->repacks,

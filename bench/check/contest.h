@@ -48,6 +48,8 @@ typedef struct {
   problem part;  // for those who are too slow for the whole
 } contest;
 
+bool is_naive(const result *r);  // the plain loops, which are nobody's rival
+
 problem problem_for(const contest_rules *rules, const layer *l);
 
 // Whether there is memory for each layer's tensors, and the least that it takes to run and check

@@ -8,12 +8,13 @@
 
 static int repeats;
 
-// The kernels that have been taken out of the plan.
-static struct {
+typedef struct {
   cvk_microkernel microkernel;
   void (*slide)(const cvk_slide *call);
   cvk_planar_kernel *planar;
-} real;
+} kernels;
+
+static kernels real;  // that have been taken out of the plan
 
 static _Thread_local struct {
   bool has_kernel;
@@ -65,50 +66,48 @@ static void replace_microkernel(cvk_microkernel *kept, const cvk_microkernel *fr
   REPLACE(kept->multiply_strip, from->multiply_strip, to->multiply_strip);
 }
 
-static const cvk_microkernel REPEATING = {
-    .multiply = repeat_tile, .multiply_floats = repeat_floats, .multiply_strip = repeat_strip};
+static const kernels REPEATING = {
+    {.multiply = repeat_tile, .multiply_floats = repeat_floats, .multiply_strip = repeat_strip},
+    repeat_slide,
+    repeat_planar};
 
 void repeat_microkernel(cvk_microkernel *kernel, int calls) {
   repeats = calls, real.microkernel = *kernel, left_out.has_kernel = true;
-  replace_microkernel(kernel, &real.microkernel, &REPEATING);
+  replace_microkernel(kernel, &real.microkernel, &REPEATING.microkernel);
 }
 
 void count_as_one_kernel(void) { left_out.has_kernel = true; }
 
-void repeat_kernel(cvk_plan *plan, int calls) {
+static void replace_kernels(cvk_plan *plan, const kernels *from, const kernels *to) {
   const cvk_strategy *strategy = plan->choice.strategy;
-  repeats = calls;
   for (int64_t i = 0; i < plan->subproblem_count; i++) {
     void *blocking = plan->subproblems[i].schedule.blocking;
-    if (strategy->multiplies_matrices) {
-      if (i == 0) real.microkernel = *(cvk_microkernel *)blocking;
-      replace_microkernel(blocking, &real.microkernel, &REPEATING);
-    } else if (strategy == &cvk_depthwise) {
-      cvk_depthwise_blocking *b = blocking;
-      if (i == 0) real.slide = b->kernel;
-      REPLACE(b->kernel, real.slide, repeat_slide);
-    } else if (strategy == &cvk_planar) {
-      cvk_planar_blocking *b = blocking;
-      if (i == 0) real.planar = b->kernel;
-      REPLACE(b->kernel, real.planar, repeat_planar);
-    } else {
-      return;
-    }
-    left_out.has_kernel = true;
+    if (strategy->multiplies_matrices)
+      replace_microkernel(blocking, &from->microkernel, &to->microkernel);
+    if (strategy == &cvk_depthwise)
+      REPLACE(((cvk_depthwise_blocking *)blocking)->kernel, from->slide, to->slide);
+    if (strategy == &cvk_planar)
+      REPLACE(((cvk_planar_blocking *)blocking)->kernel, from->planar, to->planar);
   }
 }
 
-void restore_kernel(cvk_plan *plan) {
+void repeat_kernel(cvk_plan *plan, int calls) {
+  if (plan->subproblem_count == 0) return;
   const cvk_strategy *strategy = plan->choice.strategy;
-  for (int64_t i = 0; i < plan->subproblem_count; i++) {
-    void *blocking = plan->subproblems[i].schedule.blocking;
-    if (strategy->multiplies_matrices) replace_microkernel(blocking, &REPEATING, &real.microkernel);
-    if (strategy == &cvk_depthwise)
-      REPLACE(((cvk_depthwise_blocking *)blocking)->kernel, repeat_slide, real.slide);
-    if (strategy == &cvk_planar)
-      REPLACE(((cvk_planar_blocking *)blocking)->kernel, repeat_planar, real.planar);
-  }
+  const void *first = plan->subproblems->schedule.blocking;
+  if (strategy->multiplies_matrices)
+    real.microkernel = *(const cvk_microkernel *)first;
+  else if (strategy == &cvk_depthwise)
+    real.slide = ((const cvk_depthwise_blocking *)first)->kernel;
+  else if (strategy == &cvk_planar)
+    real.planar = ((const cvk_planar_blocking *)first)->kernel;
+  else
+    return;
+  repeats = calls, left_out.has_kernel = true;
+  replace_kernels(plan, &real, &REPEATING);
 }
+
+void restore_kernel(cvk_plan *plan) { replace_kernels(plan, &REPEATING, &real); }
 
 kernel_census take_kernel_census(void) {
   kernel_census census = {.has_kernel = left_out.has_kernel};

@@ -127,11 +127,7 @@ static void put_figures(cJSON *entry, const study *s, const contest *c, const re
 }
 
 static void put_speedup(cJSON *speedups, const char *peer, interval speedup) {
-  cJSON *json = cJSON_AddObjectToObject(speedups, peer);
-  put_number(json, "ratio", speedup.middle);
-  if (speedup.confidence == 0) return;
-  put_number(json, "low", speedup.low);
-  put_number(json, "high", speedup.high);
+  put_interval(cJSON_AddObjectToObject(speedups, peer), "ratio", "low", "high", speedup);
 }
 
 static void add_median(cJSON *entries, const study *s, const contest *c, const result *r) {
@@ -220,14 +216,10 @@ static void add_totals(cJSON *totals, const selection_list *selections, contest_
     cJSON *json = append_object(totals);
     put_string(json, "source", span.first->layer->source);
     put_string(json, "team", selections->names[t]);
-    put_number(json, "seconds", sum.seconds.middle);
+    put_interval(json, "seconds", "seconds_low", "seconds_high", sum.seconds);
     if (span.first->problem.error_limit > 0) {
       put_string(json, "arithmetic", arithmetic_name(sum.arithmetic));
       put_number(json, "rel_error", sum.error);
-    }
-    if (sum.seconds.confidence > 0) {
-      put_number(json, "seconds_low", sum.seconds.low);
-      put_number(json, "seconds_high", sum.seconds.high);
     }
     cJSON *speedups = cJSON_AddObjectToObject(json, "speedups");
     for (size_t peer = 0; peer < selections->peer_count; peer++)

@@ -16,6 +16,14 @@ void put_number(cJSON *object, const char *key, double value) {
   if (isfinite(value)) cJSON_AddNumberToObject(object, key, value);
 }
 
+void put_interval(cJSON *object, const char *middle, const char *low, const char *high,
+                  interval i) {
+  put_number(object, middle, i.middle);
+  if (i.confidence == 0) return;
+  put_number(object, low, i.low);
+  put_number(object, high, i.high);
+}
+
 void put_string(cJSON *object, const char *key, const char *value) {
   make_printable(cJSON_AddStringToObject(object, key, value)->valuestring);
 }

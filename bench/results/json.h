@@ -3,6 +3,7 @@
 
 #include <cJSON.h>
 
+#include "bench/analysis/intervals.h"
 #include "bench/support/text.h"
 
 // cJSON would otherwise leave out, in silence, whatever it has no memory for.
@@ -10,6 +11,9 @@ void exit_if_json_lacks_memory(void);
 
 // A number that is not finite is left out, since JSON has no way to write it.
 void put_number(cJSON *object, const char *key, double value);
+
+// Its middle under one key, and its ends, if it has any, under two others.
+void put_interval(cJSON *object, const char *middle, const char *low, const char *high, interval i);
 
 // Bytes that are not UTF-8, as a file's name may have, become question marks.
 void put_string(cJSON *object, const char *key, const char *value);

@@ -49,10 +49,10 @@ static bool watch_warm(subject s, alteration how, observations *seen, observatio
   const contestant *who = s.prepared->who;
   timing plain = {0};
   who->alter(s.prepared->state, how);
-  if (!(s.is_long || who->run(s.prepared->state)) ||
-      !(s.calls == 1 || time_calls(who->run, s.prepared->state, s.calls, -1, &plain)) ||
-      !watch(s, how, seen->seconds + first))
-    return false;
+  const bool ran = (s.is_long || who->run(s.prepared->state)) &&
+                   (s.calls == 1 || time_calls(who->run, s.prepared->state, s.calls, -1, &plain));
+  who->alter(s.prepared->state, UNALTERED);
+  if (!ran || !watch(s, how, seen->seconds + first)) return false;
   const double scale = plain.seconds > 0 ? plain.seconds / seen_in_all(seen, first) : 1;
   for (activity a = 0; a < ACTIVITY_COUNT; a++) seen->seconds[first + a] *= scale;
   return true;
